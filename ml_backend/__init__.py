@@ -1,0 +1,1 @@
+"""Person re-identification by active learning, as a Label Studio ML backend."""

@@ -1,0 +1,3 @@
+from ml_backend.cli.main import main
+
+main()

@@ -1,0 +1,114 @@
+"""Commands that measure: simulate and evaluate."""
+
+import json
+import tempfile
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ml_backend.cli.console import JsonOption, WorkspaceOption, progress_bars, say
+from ml_backend.core.plan import Learner, StrategyName
+from ml_backend.errors import ReidError
+from ml_backend.settings import load_settings
+
+DatasetArgument = Annotated[Path, typer.Argument(help="A labelled dataset.", show_default=False)]
+ValidateOption = Annotated[
+    bool,
+    typer.Option("--validate", help="Score on a quarter of the training identities, not on the test split."),
+]
+
+
+def simulate(
+    path: DatasetArgument,
+    out: Annotated[Path, typer.Option(help="The folder for the results. Give it again to resume.")],
+    more: Annotated[list[str] | None, typer.Argument(hidden=True, metavar="")] = None,
+    strategy: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME...",
+            help=f"One or more of {', '.join(StrategyName)}; `all` for each of those; `all-labels` for the "
+            "fully labelled pool. Default: ahsm-plus and random.",
+        ),
+    ] = None,
+    learner: Annotated[Learner, typer.Option(help="`light` trains no network.")] = Learner.LIGHT,
+    budget: Annotated[float, typer.Option(help="The share of the pool to label.")] = 0.2,
+    seeds: Annotated[int, typer.Option(min=1, max=100, help="Runs for each strategy.")] = 3,
+    patience: Annotated[
+        int | None, typer.Option(min=1, help="Cards read before answering “new person”. Default: all.")
+    ] = None,
+    error_rate: Annotated[float, typer.Option(min=0, max=1, help="The share of wrong answers.")] = 0,
+    round_share: Annotated[float | None, typer.Option(help="A round's share of the pool.")] = None,
+    spread: Annotated[bool | None, typer.Option(help="Train on spread labels too. Default: on.")] = None,
+    from_scratch: Annotated[
+        bool | None, typer.Option("--from-scratch", help="Train from ImageNet weights every round.")
+    ] = None,
+    train_steps: Annotated[int | None, typer.Option(help="Training steps a round.")] = None,
+    score_at: Annotated[
+        list[float] | None,
+        typer.Option(min=0, max=1, help="Score only at this share and at the end. May be repeated."),
+    ] = None,
+    validate: ValidateOption = False,
+) -> None:
+    """Run the labelling loop with a simulated annotator, and compare strategies."""
+    from ml_backend.datasets.layouts import read_dataset
+    from ml_backend.simulation.experiment import ALL_LABELS, Experiment
+    from ml_backend.simulation.report import summary, write_report
+    from ml_backend.simulation.splits import split_dataset
+
+    # An option takes one value, so the names after the first arrive as arguments.
+    named = [*(strategy or []), *(more or [])] or [StrategyName.AHSM_PLUS, StrategyName.RANDOM]
+    names = [str(each) for name in named for each in (StrategyName if name == "all" else [name])]
+    known = [*StrategyName, ALL_LABELS]
+    if unknown := [name for name in names if name not in known]:
+        raise ReidError(f"There is no strategy called {unknown[0]}. Choose from {', '.join(known)}.")
+    settings = load_settings(
+        learner=learner,
+        budget=budget,
+        round_share=round_share,
+        spread=spread,
+        from_scratch=from_scratch,
+        train_steps=train_steps,
+    )
+    splits = split_dataset(read_dataset(path), validate=validate)
+    say(f"Labelling from {len(splits.pool.images):,} crops, and scoring on {splits.description}.")
+    with progress_bars() as progress:
+        experiment = Experiment(splits, settings, patience, error_rate, score_at or [], out, progress)
+        results = experiment.run(names, seeds)
+    write_report(results, out / "report.html")
+    say(summary(results))
+    say(f"Wrote {out / 'results.json'} and {out / 'report.html'}.")
+
+
+def evaluate(
+    path: DatasetArgument,
+    workspace: WorkspaceOption = None,
+    validate: ValidateOption = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Score the workspace's published model: CMC and mAP, across cameras, without re-ranking."""
+    from ml_backend.datasets.layouts import read_dataset
+    from ml_backend.simulation.scorer import Scorer
+    from ml_backend.simulation.splits import split_dataset
+    from ml_backend.workspace.workspace import Workspace
+
+    settings = load_settings(workspace=workspace)
+    with Workspace.open(settings.workspace) as opened:
+        published = opened.published()
+        if published is None:
+            raise ReidError("This workspace has no model yet. Run `reid train` first.")
+        version, index = opened.version(published.model), opened.load_index(published)
+        pool = set(opened.crops.source_paths())
+    splits = split_dataset(read_dataset(path), validate=validate)
+    if seen := sum(str(image) in pool for image in splits.test.images):
+        raise ReidError(
+            f"{seen:,} of the test crops in {path} are in this workspace's pool, so the score would "
+            "flatter the model. Give a dataset with a query and a gallery of other crops."
+        )
+    with progress_bars() as progress, tempfile.TemporaryDirectory() as cache:
+        scores = Scorer(splits, Path(cache), settings.device, progress).score(version, index.metric)
+    if as_json:
+        say(json.dumps({"model_version": published.model, **scores}))
+    else:
+        say(f"Model {published.model} on {splits.description}:")
+        say("  ".join(f"{name} {100 * value:.1f}" for name, value in scores.items()))

@@ -1,0 +1,44 @@
+"""The entry point, and the one place where errors become messages."""
+
+import sqlite3
+import sys
+
+import typer
+
+from ml_backend.cli import data, experiments, services
+from ml_backend.cli.console import say
+from ml_backend.errors import ReidError
+
+app = typer.Typer(
+    help="Build a person re-identification dataset and model in Label Studio, from few labels.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode="markdown",
+)
+app.command("import")(data.import_crops)
+for command in (
+    services.up,
+    services.login,
+    data.status,
+    data.export,
+    services.connect,
+    services.sync,
+    services.serve,
+    services.worker,
+    services.train,
+    experiments.simulate,
+    experiments.evaluate,
+):
+    app.command()(command)
+
+
+def main() -> None:
+    try:
+        app(prog_name="reid")
+    except (ReidError, OSError) as error:
+        say(f"Error: {error}", err=True)
+        sys.exit(1)
+    except sqlite3.DatabaseError as error:
+        say(f"Error: the workspace's database failed: {error}. Check the disk.", err=True)
+        sys.exit(1)

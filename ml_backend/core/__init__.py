@@ -1,0 +1,1 @@
+"""Arrays in, decisions out. Nothing here touches files, the network or torch."""

@@ -1,0 +1,133 @@
+"""The active-learning loop. Live projects and simulations both drive this one class."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from ml_backend.core.answers import Answer, Labels
+from ml_backend.core.arrays import NOBODY, Floats, Ints, Mask
+from ml_backend.core.calibration import CANDIDATES, MEMORY, NEW_PERSON, Outcome, fit_calibration
+from ml_backend.core.heads import Heads
+from ml_backend.core.holdout import is_clearly_worse, is_held_out, score_held_out
+from ml_backend.core.idrm import Gallery, Ranking
+from ml_backend.core.index import Index, fit_index
+from ml_backend.core.metrics import Retrieval
+from ml_backend.core.plan import Plan
+from ml_backend.core.spreading import spread_labels
+from ml_backend.core.strategies import STRATEGIES
+from ml_backend.core.strategies.choice import Choice
+
+_RECALIBRATE_EVERY = 10
+
+
+@dataclass(frozen=True)
+class Recommendation:
+    ranking: Ranking
+    chances: Floats  # of the first CANDIDATES identities of the ranking
+    new_person_chance: float
+
+    def best(self, among: Iterable[int] | None = None) -> tuple[int, float]:
+        """The most probable answer and its chance. NOBODY stands for a new person."""
+        chances = dict(zip(self.ranking.identities.tolist(), self.chances.tolist(), strict=False))
+        offered = chances.keys() if among is None else chances.keys() & set(among)
+        answers = [(NOBODY, self.new_person_chance), *((i, chances[i]) for i in sorted(offered))]
+        return max(answers, key=lambda answer: answer[1])
+
+
+class Loop:
+    def __init__(self, plan: Plan, cameras: Ints, labels: Labels, index: Index) -> None:
+        """`labels` and `cameras` cover the pool. The index may lack the crops imported last."""
+        self.plan, self.cameras, self.labels, self.index = plan, cameras, labels, index
+        self.gallery = Gallery(index, labels, cameras)
+        self.outcomes: list[Outcome] = []
+        self._calibration = fit_calibration([])
+        self._unfitted = 0
+
+    def use(self, index: Index) -> None:
+        self.index, self.gallery = index, Gallery(index, self.labels, self.cameras)
+
+    def apply(self, answer: Answer) -> None:
+        for identity in self.labels.apply(answer):
+            self.gallery.update(identity)
+
+    def recommend(self, crop: int) -> Recommendation:
+        if self._unfitted >= _RECALIBRATE_EVERY:
+            self.recalibrate()
+        ranking = self.gallery.rank(crop)
+        chances = self._calibration.chances(ranking.similarities[: CANDIDATES + 1])
+        return Recommendation(ranking, chances[:-1][:CANDIDATES], float(chances[-1]))
+
+    def outcome(self, crop: int, identity: int) -> Outcome | None:
+        """What an answer teaches about the scores. Ask before applying it."""
+        ranking = self.gallery.rank(crop)
+        if self.labels.identity[crop] != NOBODY or not len(ranking.identities):
+            return None
+        places = np.flatnonzero(ranking.identities == identity)
+        chosen = min(int(places[0]), CANDIDATES) if len(places) else NEW_PERSON
+        return Outcome(ranking.similarities[: CANDIDATES + 1].copy(), chosen)
+
+    def learn(self, outcomes: list[Outcome]) -> None:
+        self.outcomes = (self.outcomes + outcomes)[-MEMORY:]
+        self._unfitted += len(outcomes)
+
+    def recalibrate(self) -> None:
+        self._calibration, self._unfitted = fit_calibration(self.outcomes), 0
+
+    def training_labels(self) -> Ints:
+        """People's labels and, if the plan says so, spread ones. Held-out identities are left out."""
+        labels = self.labels.identity
+        if self.plan.spread:
+            labels = spread_labels(self.index.graph_without(self.labels.unusable), labels).labels
+        return np.where(is_held_out(labels), NOBODY, labels)
+
+    def network_labels(self) -> Ints | None:
+        """The training labels, or None while they hold fewer than two people to tell apart."""
+        labels = self.training_labels()
+        return labels if len(np.unique(labels[labels != NOBODY])) >= 2 else None
+
+    def refit(self, features: Floats) -> Index:
+        """A new index over a model's features. It takes effect through `use`."""
+        return fit_index(features, self.training_labels()[: len(features)])
+
+    def held_out(self, index: Index | None = None) -> Retrieval | None:
+        embeddings = (index or self.index).embeddings
+        seen = slice(min(len(embeddings), len(self.index.embeddings)))
+        return score_held_out(embeddings[seen], self.labels.identity[seen], self.cameras[seen])
+
+    def rejects(self, candidate: Index) -> bool:
+        new, old = self.held_out(candidate), self.held_out()
+        return new is not None and old is not None and is_clearly_worse(new, old)
+
+    def target_reached(self) -> bool:
+        target = self.plan.target_accuracy
+        if target is None or (scored := self.held_out()) is None:
+            return False
+        return scored.accuracies()["rank1"] >= target
+
+    def next_round(self, number: int, asked: Mask, waiting: Mask, heads: Heads | None) -> Ints:
+        """The crops to ask about next, in order. Empty once the pool, budget or target says stop.
+
+        `asked` marks every crop put to people so far, and `waiting` those they have yet to reach.
+        A skipped crop is in the first alone, and costs nothing of the budget.
+        """
+        crops, seen = len(self.cameras), slice(len(self.index.embeddings))
+        available = np.flatnonzero(~(asked | self.labels.answered)[seen])
+        spent = int((waiting | (asked & self.labels.answered)).sum())
+        count = min(self.plan.round_size(crops), self.plan.budget_size(crops) - spent, len(available))
+        if count <= 0 or self.target_reached():
+            return available[:0]
+        rng = np.random.default_rng([self.plan.seed, number])
+        choice = Choice(
+            count=count,
+            available=available,
+            labels=self.labels.identity[seen],
+            waiting=waiting[seen],
+            embeddings=self.index.embeddings,
+            graph=self.index.graph_without(self.labels.unusable[seen]),
+            trained_heads=heads,
+            hard_factor=self.plan.hard_factor,
+            rng=rng,
+        )
+        # Shuffled, so that a round does not get steadily harder and outrun the calibration.
+        return rng.permutation(STRATEGIES[self.plan.strategy](choice))

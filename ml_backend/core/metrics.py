@@ -1,0 +1,60 @@
+"""Retrieval accuracy by the Market-1501 protocol, and calibration error."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ml_backend.core.arrays import NO_CAMERA, NOBODY, Floats, Ints, row_blocks
+
+
+@dataclass(frozen=True)
+class Crops:
+    """One side of an evaluation. A gallery crop of NOBODY is a distractor; leave junk out."""
+
+    embeddings: Floats
+    identities: Ints
+    cameras: Ints
+
+    def __getitem__(self, rows: Ints | slice) -> "Crops":
+        return Crops(self.embeddings[rows], self.identities[rows], self.cameras[rows])
+
+
+@dataclass(frozen=True)
+class Retrieval:
+    """One entry for each query that has a true match. The other queries are not scored."""
+
+    identities: Ints
+    first_match: Ints  # 1 is the top of the list
+    average_precision: Floats
+
+    def accuracies(self) -> dict[str, float]:
+        ranks = {f"rank{k}": float(np.mean(self.first_match <= k)) for k in (1, 5, 10)}
+        return {**ranks, "map": float(self.average_precision.mean())}
+
+
+def score_retrieval(query: Crops, gallery: Crops) -> Retrieval:
+    """Rank the gallery by cosine for each query. A tie counts against the true match.
+
+    Gallery crops with both the query's person and its camera are ignored, if its camera is known.
+    """
+    identities, first_matches, precisions = [], [], []
+    for block in row_blocks(len(query.identities), len(gallery.identities)):
+        part = query[block]
+        distances = 1 - part.embeddings @ gallery.embeddings.T
+        for row, identity, camera in zip(distances, part.identities, part.cameras, strict=True):
+            same = gallery.identities == identity
+            matches = np.sort(row[same & ((gallery.cameras != camera) | (camera == NO_CAMERA))])
+            if identity == NOBODY or not len(matches):
+                continue
+            found = np.arange(1, len(matches) + 1)
+            places = found + np.searchsorted(np.sort(row[~same]), matches, side="right")
+            identities.append(identity)
+            first_matches.append(places[0])
+            precisions.append(np.mean(found / places))
+    return Retrieval(np.array(identities), np.array(first_matches), np.array(precisions))
+
+
+def calibration_error(confidence: Floats, correct: Floats, bins: int = 10) -> float:
+    """Expected calibration error, over bins of equal width."""
+    which = np.minimum((confidence * bins).astype(int), bins - 1)
+    return float(np.abs(np.bincount(which, weights=confidence - correct)).sum() / len(confidence))

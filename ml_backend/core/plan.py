@@ -1,0 +1,39 @@
+"""What a team decides about its loop."""
+
+import math
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class StrategyName(StrEnum):
+    AHSM_PLUS = "ahsm-plus"
+    AHSM = "ahsm"
+    UNCERTAINTY = "uncertainty"
+    DIVERSITY = "diversity"
+    RANDOM = "random"
+    ENTROPY = "entropy"
+    LEAST_CONFIDENCE = "least-confidence"
+    MARGIN = "margin"
+
+
+class Learner(StrEnum):
+    LIGHT = "light"
+    SIAMESE = "siamese"
+
+
+@dataclass(frozen=True)
+class Plan:
+    strategy: StrategyName = StrategyName.AHSM_PLUS
+    round_share: float = 0.05
+    budget: float = 1.0
+    target_accuracy: float | None = None
+    hard_factor: float = 2.0
+    spread: bool = True
+    seed: int = 0
+
+    def round_size(self, crops: int) -> int:
+        # Rounded up, so that a budget of whole rounds leaves no round of one crop at its end.
+        return max(1, math.ceil(self.round_share * crops - 1e-9))
+
+    def budget_size(self, crops: int) -> int:
+        return max(1, round(self.budget * crops))

@@ -1,0 +1,56 @@
+"""AHSM's two stages, hard and then non-redundant, measured on the pool's neighbour graph.
+
+A crop is hard when spreading cannot settle who it is. The batch is then built greedily: the next
+crop is the one whose answer would settle the most hardness around it that is not yet spoken for.
+"""
+
+import heapq
+
+import numpy as np
+from scipy import sparse
+
+from ml_backend.core.arrays import NOBODY, Ints
+from ml_backend.core.graph import walk
+from ml_backend.core.spreading import spread_labels
+from ml_backend.core.strategies.choice import Choice
+
+
+def select_ahsm_plus(choice: Choice) -> Ints:
+    hardness = np.maximum(1 - spread_labels(choice.graph, choice.labels).chance, 0) + 1e-3
+    hardness[choice.labels != NOBODY] = 0
+    reach = _reach(choice.graph)
+
+    def around(crop: int) -> tuple[Ints, np.ndarray]:
+        row = slice(reach.indptr[crop], reach.indptr[crop + 1])
+        return reach.indices[row], reach.data[row]
+
+    def settle(crop: int) -> None:
+        others, shares = around(crop)
+        hardness[others] *= 1 - shares
+
+    for crop in np.flatnonzero(choice.waiting):
+        settle(int(crop))
+
+    # Gains only fall as crops are picked, so a stale gain is a bound and most are never recomputed.
+    gains = (reach @ hardness)[choice.available]
+    ties = choice.rng.random(len(gains))
+    heap = list(zip((-gains).tolist(), ties.tolist(), choice.available.tolist(), strict=True))
+    heapq.heapify(heap)
+    picked: list[int] = []
+    while len(picked) < choice.count:
+        _, tie, best = heapq.heappop(heap)
+        others, shares = around(best)
+        gain = float(shares @ hardness[others])
+        if heap and gain < -heap[0][0]:
+            heapq.heappush(heap, (-gain, tie, best))
+        else:
+            picked.append(best)
+            settle(best)
+    return np.array(picked)
+
+
+def _reach(graph: sparse.csr_array) -> sparse.csr_array:
+    """Entry (i, j): how far an answer for crop i would settle crop j, from 0 to 1, over two steps."""
+    lazy = (walk(graph) + sparse.eye_array(graph.shape[0])) / 2
+    two_steps = (lazy @ lazy).tocsr()
+    return (sparse.diags_array(1 / two_steps.max(axis=1).toarray().ravel()) @ two_steps).T.tocsr()

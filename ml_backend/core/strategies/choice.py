@@ -1,0 +1,33 @@
+"""What a strategy is given, and what it must give back."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from ml_backend.core.arrays import Floats, Ints, Mask
+from ml_backend.core.heads import Heads, fit_light_heads
+
+
+@dataclass(frozen=True)
+class Choice:
+    """Pick `count` distinct crops out of `available`, where 0 < count <= len(available)."""
+
+    count: int
+    available: Ints
+    labels: Ints  # (N,) from people and imports
+    waiting: Mask  # (N,) asked, and not answered yet
+    embeddings: Floats  # (N, d)
+    graph: sparse.csr_array  # (N, N)
+    trained_heads: Heads | None
+    hard_factor: float
+    rng: np.random.Generator
+
+    @cached_property
+    def heads(self) -> Heads | None:
+        return self.trained_heads or fit_light_heads(self.embeddings, self.labels, self.rng)
+
+
+Strategy = Callable[[Choice], Ints]

@@ -1,0 +1,1 @@
+"""The siamese network: training and embedding. The only code that imports torch."""

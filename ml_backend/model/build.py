@@ -1,0 +1,82 @@
+"""The heavy job: a snapshot in, a model version out. It never opens the database."""
+
+import time
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from ml_backend.core.arrays import Ints
+from ml_backend.core.heads import Heads
+from ml_backend.model.embedding import Embedder
+from ml_backend.model.network import SiameseNetwork
+from ml_backend.model.pixels import decoded
+from ml_backend.model.presets import architecture_for, pick_device, steps_for
+from ml_backend.model.training import train
+from ml_backend.model.weights import load_network, pretrained_network, save_network
+from ml_backend.progress import Progress
+from ml_backend.workspace.files import publishing
+from ml_backend.workspace.versions import ModelCard, ModelVersion, Snapshot
+
+
+def build_version(
+    snapshot: Snapshot,
+    destination: ModelVersion,
+    *,
+    image_root: Path,
+    pixel_cache: Path,
+    device_name: str,
+    progress: Progress,
+) -> None:
+    """Train if the snapshot has labels, then embed the pool. The parent lies beside the destination."""
+    started = time.monotonic()
+    device = pick_device(device_name)
+    torch.manual_seed(snapshot.seed)
+    parent = ModelVersion(destination.folder.parent / snapshot.parent) if snapshot.parent else None
+    network = _starting_network(snapshot, parent, device)
+    images = [image_root / name for name in snapshot.files]
+    pixels = decoded(images, network.architecture.image_height, pixel_cache, progress)
+    cameras = np.array(snapshot.cameras)
+    steps = 0
+    classes: Ints | None = None
+    if snapshot.labels is not None:
+        steps = steps_for(snapshot.options, device, len(images))
+        labels = np.array(snapshot.labels)
+        classes = train(
+            network, pixels, labels, cameras, steps=steps, device=device, seed=snapshot.seed, progress=progress
+        )
+    elif parent and (inherited := parent.heads()):
+        classes = inherited.identities
+
+    trained = classes is not None
+    projection, features, head_features = Embedder(network, trained, device).embed_pool(
+        pixels, cameras, progress
+    )
+    heads = None if classes is None else Heads(head_features, classes, *_head_weights(network))
+    card = ModelCard(
+        architecture=network.architecture,
+        device=device.type,
+        trained=trained,
+        steps=steps,
+        seconds=time.monotonic() - started,
+    )
+    with publishing(destination.folder) as folder:
+        save_network(network, ModelVersion(folder))
+        ModelVersion(folder).write(card, features, projection, heads)
+
+
+def _starting_network(
+    snapshot: Snapshot, parent: ModelVersion | None, device: torch.device
+) -> SiameseNetwork:
+    architecture = architecture_for(snapshot.options, device)
+    if parent and parent.card().trained:
+        warm_start = not snapshot.options.from_scratch and parent.card().architecture == architecture
+        if warm_start or snapshot.labels is None:
+            return load_network(parent)
+    return pretrained_network(architecture, snapshot.options.weights)
+
+
+@torch.no_grad()
+def _head_weights(network: SiameseNetwork) -> tuple[np.ndarray, np.ndarray]:
+    verification = torch.cat([network.verification.weight[0], network.verification.bias])
+    return network.class_weights().cpu().numpy(), verification.cpu().numpy()

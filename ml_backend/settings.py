@@ -1,0 +1,77 @@
+"""Every setting, read from the environment. docs/settings.md describes them."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import AnyHttpUrl, BaseModel, Field, SecretStr, ValidationError
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from ml_backend.core.plan import Learner, Plan, StrategyName
+from ml_backend.errors import ReidError
+
+Share = Annotated[float, Field(gt=0, le=1)]
+_UNPREFIXED = ("LABEL_STUDIO_URL", "LABEL_STUDIO_API_KEY", "REDIS_URL")
+
+
+class Backbone(StrEnum):
+    RESNET18 = "resnet18"
+    RESNET50 = "resnet50"
+
+
+class ModelOptions(BaseModel):
+    """What a job is told about the network. The job's own device decides whatever is unset."""
+
+    backbone: Backbone | None = None
+    stages: Annotated[int, Field(ge=3, le=4)] | None = None
+    image_height: Annotated[int, Field(ge=64, le=512, multiple_of=64)] | None = None
+    weights: str | None = None
+    train_steps: Annotated[int, Field(ge=1)] | None = None
+    from_scratch: bool = False
+
+
+class Settings(BaseSettings, ModelOptions):
+    model_config = SettingsConfigDict(env_prefix="REID_", env_ignore_empty=True, populate_by_name=True)
+
+    workspace: Path = Path("reid-workspace")
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    learner: Learner = Learner.SIAMESE
+
+    strategy: StrategyName = Plan.strategy
+    round_share: Share = Plan.round_share
+    budget: Share = Plan.budget
+    target_accuracy: Share | None = None
+    hard_factor: Annotated[float, Field(ge=1, le=1000)] = Plan.hard_factor
+    spread: bool = Plan.spread
+    seed: Annotated[int, Field(ge=0)] = Plan.seed
+
+    queue_size: Annotated[int, Field(ge=20, le=2000)] = 200
+    sync_seconds: Annotated[float, Field(ge=1, le=86_400)] = 30
+    host: str = "127.0.0.1"
+    port: Annotated[int, Field(ge=1, le=65535)] | None = None
+    label_studio_env: Path | None = None
+
+    label_studio_url: AnyHttpUrl | None = Field(None, validation_alias="LABEL_STUDIO_URL")
+    label_studio_api_key: SecretStr | None = Field(None, validation_alias="LABEL_STUDIO_API_KEY")
+    redis_url: SecretStr | None = Field(None, validation_alias="REDIS_URL")
+
+    def plan(self) -> Plan:
+        return Plan(**{name: getattr(self, name) for name in Plan.__dataclass_fields__})
+
+    def model_options(self) -> ModelOptions:
+        return ModelOptions(**{name: getattr(self, name) for name in ModelOptions.model_fields})
+
+
+def load_settings(**options: Any) -> Settings:
+    """The environment's settings, with the command line's given options on top."""
+    given = {name: value for name, value in options.items() if value is not None}
+    try:
+        return Settings(**given)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        field = str(problem["loc"][0])
+        if field in given:
+            source = "--" + field.replace("_", "-")
+        else:
+            source = field if field in _UNPREFIXED else f"REID_{field.upper()}"
+        raise ReidError(f"{source} is not valid: {problem['msg']}.") from None

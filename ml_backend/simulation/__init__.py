@@ -1,0 +1,1 @@
+"""Experiments with a simulated annotator. The only code that sees hidden labels."""

@@ -1,0 +1,147 @@
+"""Several strategies over several seeds, in one folder that a second call resumes."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from filelock import FileLock, Timeout
+
+from ml_backend.core.arrays import NOBODY
+from ml_backend.core.index import fit_index
+from ml_backend.core.plan import StrategyName
+from ml_backend.errors import ReidError
+from ml_backend.model.build import build_version
+from ml_backend.progress import Progress
+from ml_backend.settings import Settings
+from ml_backend.simulation.run import PRETRAINED, Bench, Run, read_checkpoint, round_count
+from ml_backend.simulation.scorer import Scorer
+from ml_backend.simulation.splits import Splits
+from ml_backend.workspace.files import replacing
+from ml_backend.workspace.versions import ModelVersion, Snapshot
+
+ALL_LABELS = "all-labels"
+
+
+@dataclass(frozen=True)
+class Experiment:
+    splits: Splits
+    settings: Settings
+    patience: int | None
+    error_rate: float
+    score_at: list[float]
+    out: Path
+    progress: Progress
+
+    def run(self, strategies: Sequence[str], seeds: int) -> dict[str, Any]:
+        """Play whatever is missing. Returns the results of every run in the folder."""
+        self._claim_folder()
+        try:
+            with FileLock(self.out / "lock", timeout=0):
+                for seed in range(self.settings.seed, self.settings.seed + seeds):
+                    for strategy in strategies:
+                        self._play(strategy, seed)
+                return self._write_results()
+        except Timeout:
+            raise ReidError(f"Another simulation is writing to {self.out}. Give another --out.") from None
+
+    def _play(self, strategy: str, seed: int) -> None:
+        plan = replace(self.settings.plan(), seed=seed, target_accuracy=None)
+        if strategy != ALL_LABELS:
+            plan = replace(plan, strategy=StrategyName(strategy))
+        folder = self.out / "runs" / strategy / str(seed)
+        done, rounds = len(read_checkpoint(folder).rounds), round_count(plan, len(self.splits.pool.images))
+        if done >= rounds:
+            return
+        run = Run(self._bench, plan, folder, all_labels=strategy == ALL_LABELS)
+        for number in range(done + 1, rounds + 1):
+            run.play_round()
+            self._write_results()
+            self.progress(f"{strategy}, seed {seed}", number, rounds)
+
+    @cached_property
+    def _bench(self) -> Bench:
+        pretrained = ModelVersion(self.out / "cache" / PRETRAINED)
+        if not pretrained.folder.exists():
+            self._build(pretrained, None, None, 0)
+        return Bench(
+            pool=self.splits.pool,
+            learner=self.settings.learner,
+            patience=self.patience,
+            error_rate=self.error_rate,
+            score_at=self.score_at,
+            pretrained=pretrained,
+            first_index=fit_index(pretrained.features(), np.full(len(self.splits.pool.images), NOBODY)),
+            scorer=Scorer(self.splits, self.out / "cache" / "test", self.settings.device, self.progress),
+            train=self._build,
+        )
+
+    def _build(self, version: ModelVersion, parent: str | None, labels: list[int] | None, seed: int) -> None:
+        pool = self.splits.pool
+        snapshot = Snapshot(
+            files=[str(image) for image in pool.images],
+            cameras=pool.cameras.tolist(),
+            labels=labels,
+            parent=parent,
+            options=self.settings.model_options(),
+            seed=seed,
+        )
+        build_version(
+            snapshot,
+            version,
+            image_root=Path(),
+            pixel_cache=self.out / "cache" / "pool",
+            device_name=self.settings.device,
+            progress=self.progress,
+        )
+
+    @cached_property
+    def _conditions(self) -> dict[str, Any]:
+        """All that must be equal for two runs to be compared, or for one to be resumed."""
+        pool, test = self.splits.pool, self.splits.test
+        files = [(image.name, image.stat().st_size) for image in pool.images + test.images]
+        shared = {"learner", "budget", "round_share", "hard_factor", "spread"}
+        return {
+            "dataset": hashlib.sha256(json.dumps(files).encode()).hexdigest()[:16],
+            "pool": len(pool.images),
+            "scored_on": self.splits.description,
+            "patience": self.patience,
+            "error_rate": self.error_rate,
+            **self.settings.model_dump(mode="json", include=shared),
+            **self.settings.model_options().model_dump(mode="json"),
+        }
+
+    def _claim_folder(self) -> None:
+        path = self.out / "conditions.json"
+        if path.exists():
+            earlier = json.loads(path.read_bytes())
+            for name, value in self._conditions.items():
+                if earlier.get(name) != value:
+                    raise ReidError(
+                        f"{self.out} holds a simulation whose {name} was {earlier.get(name)}, "
+                        f"not {value}. Give another --out, or the same options to resume it."
+                    )
+        elif self.out.exists() and any(self.out.iterdir()):
+            raise ReidError(f"{self.out} holds other files. Give a new or empty folder as --out.")
+        else:
+            _write_json(path, self._conditions)
+
+    def _write_results(self) -> dict[str, Any]:
+        runs = [
+            {"strategy": strategy, "seed": int(folder.name), "rounds": rounds}
+            for strategy in (*StrategyName, ALL_LABELS)
+            for folder in sorted((self.out / "runs" / strategy).glob("[0-9]*"))
+            if (rounds := read_checkpoint(folder).rounds)
+        ]
+        results = {"conditions": self._conditions, "runs": runs}
+        _write_json(self.out / "results.json", results)
+        return results
+
+
+def _write_json(path: Path, content: dict[str, Any]) -> None:
+    with replacing(path) as file:
+        file.write(json.dumps(content, indent=1).encode())

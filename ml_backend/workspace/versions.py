@@ -1,0 +1,96 @@
+"""The files of the heavy jobs: the snapshot that goes in, and the model version that comes out."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from pydantic import BaseModel
+from scipy import sparse
+
+from ml_backend.core.arrays import Floats
+from ml_backend.core.heads import Heads
+from ml_backend.core.index import Index
+from ml_backend.core.projection import Projection
+from ml_backend.settings import Backbone, ModelOptions
+from ml_backend.workspace.files import replacing
+
+
+class Snapshot(BaseModel):
+    """All that a job needs to know. Without labels it only embeds, with its parent's weights."""
+
+    files: list[str]
+    cameras: list[int]
+    labels: list[int] | None
+    parent: str | None
+    options: ModelOptions
+    seed: int
+
+
+class Architecture(BaseModel, frozen=True):
+    backbone: Backbone
+    stages: int
+    image_height: int
+
+
+class ModelCard(BaseModel):
+    architecture: Architecture
+    device: str
+    trained: bool
+    steps: int
+    seconds: float
+
+
+@dataclass(frozen=True)
+class ModelVersion:
+    """An immutable folder. It appears whole, by a rename, or not at all."""
+
+    folder: Path
+
+    @property
+    def weights(self) -> Path:
+        return self.folder / "weights.safetensors"
+
+    def card(self) -> ModelCard:
+        return ModelCard.model_validate_json((self.folder / "card.json").read_bytes())
+
+    def features(self) -> Floats:
+        return np.asarray(np.load(self.folder / "features.npy"), dtype=np.float32)
+
+    def projection(self) -> Projection:
+        with np.load(self.folder / "projection.npz") as arrays:
+            return Projection(**arrays)
+
+    def heads(self) -> Heads | None:
+        if not self.card().trained:
+            return None
+        with np.load(self.folder / "heads.npz") as arrays:
+            return Heads(**arrays)
+
+    def write(
+        self, card: ModelCard, features: Floats, projection: Projection, heads: Heads | None
+    ) -> None:
+        (self.folder / "card.json").write_text(card.model_dump_json(indent=2))
+        np.save(self.folder / "features.npy", features.astype(np.float16, copy=False))
+        np.savez(self.folder / "projection.npz", **vars(projection))
+        if heads:
+            np.savez(self.folder / "heads.npz", **vars(heads))
+
+
+def save_index(index: Index, path: Path) -> None:
+    graph = index.graph
+    with replacing(path) as file:
+        np.savez(
+            file,
+            metric=index.metric,
+            embeddings=index.embeddings,
+            weights=graph.data,
+            neighbours=graph.indices,
+            offsets=graph.indptr,
+        )
+
+
+def load_index(path: Path) -> Index:
+    with np.load(path) as arrays:
+        embeddings = arrays["embeddings"]
+        edges = arrays["weights"], arrays["neighbours"], arrays["offsets"]
+        return Index(arrays["metric"], embeddings, sparse.csr_array(edges, shape=(len(embeddings),) * 2))
