@@ -49,6 +49,7 @@ class Settings(BaseSettings, ModelOptions):
     sync_seconds: Annotated[float, Field(ge=1, le=86_400)] = 30
     host: str = "127.0.0.1"
     port: Annotated[int, Field(ge=1, le=65535)] | None = None
+    backend_url: AnyHttpUrl | None = None
     label_studio_env: Path | None = None
 
     label_studio_url: AnyHttpUrl | None = Field(None, validation_alias="LABEL_STUDIO_URL")
@@ -58,8 +59,17 @@ class Settings(BaseSettings, ModelOptions):
     def plan(self) -> Plan:
         return Plan(**{name: getattr(self, name) for name in Plan.__dataclass_fields__})
 
+    def address_of_backend(self, port: int) -> str:
+        """Where Label Studio calls the backend."""
+        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.host, self.host)
+        return str(self.backend_url or f"http://{f'[{host}]' if ':' in host else host}:{port}").rstrip("/")
+
     def model_options(self) -> ModelOptions:
         return ModelOptions(**{name: getattr(self, name) for name in ModelOptions.model_fields})
+
+
+# These belong to a workspace, whichever process acts on it. The rest belong to a machine.
+SHARED = {*Plan.__dataclass_fields__, *ModelOptions.model_fields, "learner", "queue_size"}
 
 
 def load_settings(**options: Any) -> Settings:

@@ -97,8 +97,8 @@ def evaluate(
         published = opened.published()
         if published is None:
             raise ReidError("This workspace has no model yet. Run `reid train` first.")
-        version, index = opened.version(published.model), opened.load_index(published)
-        pool = set(opened.crops.source_paths())
+        version, index = opened.paths.version(published.model), opened.load_index(published)
+        pool = {source.path for source in opened.crops.sources()}
     splits = split_dataset(read_dataset(path), validate=validate)
     if seen := sum(str(image) in pool for image in splits.test.images):
         raise ReidError(

@@ -1,6 +1,5 @@
 """The active-learning loop. Live projects and simulations both drive this one class."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -27,12 +26,16 @@ class Recommendation:
     chances: Floats  # of the first CANDIDATES identities of the ranking
     new_person_chance: float
 
-    def best(self, among: Iterable[int] | None = None) -> tuple[int, float]:
+    def best(self) -> tuple[int, float]:
         """The most probable answer and its chance. NOBODY stands for a new person."""
-        chances = dict(zip(self.ranking.identities.tolist(), self.chances.tolist(), strict=False))
-        offered = chances.keys() if among is None else chances.keys() & set(among)
-        answers = [(NOBODY, self.new_person_chance), *((i, chances[i]) for i in sorted(offered))]
-        return max(answers, key=lambda answer: answer[1])
+        if not len(self.chances) or self.chances.max() <= self.new_person_chance:
+            return NOBODY, self.new_person_chance
+        return int(self.ranking.identities[self.chances.argmax()]), float(self.chances.max())
+
+    def chance_of(self, identity: int) -> float:
+        if identity == NOBODY:
+            return self.new_person_chance
+        return float(self.chances[self.ranking.identities[: len(self.chances)] == identity].sum())
 
 
 class Loop:
@@ -105,18 +108,27 @@ class Loop:
             return False
         return scored.accuracies()["rank1"] >= target
 
-    def next_round(self, number: int, asked: Mask, waiting: Mask, heads: Heads | None) -> Ints:
-        """The crops to ask about next, in order. Empty once the pool, budget or target says stop.
+    def budget_left(self, asked: Mask, waiting: Mask) -> int:
+        """`asked` marks every crop put to people so far, and `waiting` those they have yet to reach.
 
-        `asked` marks every crop put to people so far, and `waiting` those they have yet to reach.
-        A skipped crop is in the first alone, and costs nothing of the budget.
+        A skipped crop is in the first alone, and costs nothing. Nor does an imported label.
         """
-        crops, seen = len(self.cameras), slice(len(self.index.embeddings))
-        available = np.flatnonzero(~(asked | self.labels.answered)[seen])
         spent = int((waiting | (asked & self.labels.answered)).sum())
-        count = min(self.plan.round_size(crops), self.plan.budget_size(crops) - spent, len(available))
-        if count <= 0 or self.target_reached():
+        return self.plan.budget_size(len(self.cameras)) - spent
+
+    def stop_reason(self, asked: Mask, waiting: Mask) -> str | None:
+        if not len(self._available(asked)):
+            return "every crop has been asked about"
+        if self.budget_left(asked, waiting) <= 0:
+            return "the budget is spent"
+        return "the target accuracy is reached" if self.target_reached() else None
+
+    def next_round(self, number: int, asked: Mask, waiting: Mask, heads: Heads | None) -> Ints:
+        """The crops to ask about next, in order. Empty once there is a reason to stop."""
+        available, seen = self._available(asked), slice(len(self.index.embeddings))
+        if self.stop_reason(asked, waiting):
             return available[:0]
+        count = min(self.plan.round_size(len(self.cameras)), self.budget_left(asked, waiting), len(available))
         rng = np.random.default_rng([self.plan.seed, number])
         choice = Choice(
             count=count,
@@ -131,3 +143,6 @@ class Loop:
         )
         # Shuffled, so that a round does not get steadily harder and outrun the calibration.
         return rng.permutation(STRATEGIES[self.plan.strategy](choice))
+
+    def _available(self, asked: Mask) -> Ints:
+        return np.flatnonzero(~(asked | self.labels.answered)[: len(self.index.embeddings)])

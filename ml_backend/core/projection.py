@@ -22,9 +22,7 @@ class Projection:
     basis: Floats  # (F, D)
 
     def standardise(self, outputs: Floats, cameras: Ints) -> Floats:
-        rows = np.where(
-            np.isin(cameras, self.cameras), np.searchsorted(self.cameras, cameras), len(self.cameras)
-        )
+        rows = np.where(np.isin(cameras, self.cameras), np.searchsorted(self.cameras, cameras), len(self.cameras))
         return unit((outputs - self.shift[rows]) * self.scale[rows])
 
     def __call__(self, outputs: Floats, cameras: Ints) -> Floats:

@@ -29,13 +29,27 @@ def image_files(folder: Path) -> list[Path]:
     found: list[Path] = []
     for parent, folders, names in os.walk(folder, onerror=refuse):
         # A workspace inside the folder holds copies of these same crops.
-        if "reid.sqlite" in names:
+        if "reid-workspace.json" in names:
             folders.clear()
             continue
         folders[:] = [name for name in folders if not name.startswith(".") and name != "__MACOSX"]
         paths = (Path(parent, name) for name in names if not name.startswith("."))
         found += (path for path in paths if path.suffix.lower() in SUFFIXES)
     return sorted(found)
+
+
+def read_image_bytes(path: Path) -> bytes:
+    try:
+        str(path).encode()
+        if not path.is_file():
+            raise UnreadableImageError("it is not a file")
+        if path.stat().st_size > MOST_BYTES:
+            raise UnreadableImageError(f"it is over {MOST_BYTES // 1_000_000} MB")
+        return path.read_bytes()
+    except UnicodeEncodeError:
+        raise UnreadableImageError("its name is not UTF-8, so rename it") from None
+    except OSError as error:
+        raise UnreadableImageError(str(error.strerror)) from None
 
 
 def decode(file: Path | BinaryIO) -> Image.Image:

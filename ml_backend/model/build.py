@@ -43,15 +43,20 @@ def build_version(
         steps = steps_for(snapshot.options, device, len(images))
         labels = np.array(snapshot.labels)
         classes = train(
-            network, pixels, labels, cameras, steps=steps, device=device, seed=snapshot.seed, progress=progress
+            network,
+            pixels,
+            labels,
+            cameras,
+            steps=steps,
+            device=device,
+            seed=snapshot.seed,
+            progress=progress,
         )
     elif parent and (inherited := parent.heads()):
         classes = inherited.identities
 
     trained = classes is not None
-    projection, features, head_features = Embedder(network, trained, device).embed_pool(
-        pixels, cameras, progress
-    )
+    projection, features, head_features = Embedder(network, trained, device).embed_pool(pixels, cameras, progress)
     heads = None if classes is None else Heads(head_features, classes, *_head_weights(network))
     card = ModelCard(
         architecture=network.architecture,
@@ -65,9 +70,7 @@ def build_version(
         ModelVersion(folder).write(card, features, projection, heads)
 
 
-def _starting_network(
-    snapshot: Snapshot, parent: ModelVersion | None, device: torch.device
-) -> SiameseNetwork:
+def _starting_network(snapshot: Snapshot, parent: ModelVersion | None, device: torch.device) -> SiameseNetwork:
     architecture = architecture_for(snapshot.options, device)
     if parent and parent.card().trained:
         warm_start = not snapshot.options.from_scratch and parent.card().architecture == architecture

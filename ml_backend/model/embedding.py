@@ -13,12 +13,13 @@ from ml_backend.core.arrays import Floats, Ints
 from ml_backend.core.projection import Projection, fit_projection
 from ml_backend.model.network import FEATURES, SiameseNetwork, stripes
 from ml_backend.model.pixels import Pixels
-from ml_backend.model.presets import BATCH, compute_type
+from ml_backend.model.presets import compute_type
 from ml_backend.progress import Progress
 
 # For the stem and each stage. Early stages hold the colours of clothes, which ImageNet learns to drop.
 _STRIPES = (8, 8, 8, 4, 2)
 _STRIPE_WEIGHTS = (2.0, 2.0, 1.0, 0.7, 0.35)
+_BATCH = 64
 _PROJECTION_SAMPLE = 16_000
 
 
@@ -36,9 +37,7 @@ class Embedder:
         lead = np.full(FEATURES if trained else 0, np.linalg.norm(weights) / FEATURES**0.5)
         self._weights = np.concatenate([lead, weights]).astype(np.float32)
 
-    def embed_pool(
-        self, pixels: Pixels, cameras: Ints, progress: Progress
-    ) -> tuple[Projection, Floats, Floats]:
+    def embed_pool(self, pixels: Pixels, cameras: Ints, progress: Progress) -> tuple[Projection, Floats, Floats]:
         """A projection fitted to the pool, the pool's projected features, and what the heads take."""
         order = np.random.default_rng(0).permutation(len(pixels))
         sample, rest = np.sort(order[:_PROJECTION_SAMPLE]), np.sort(order[_PROJECTION_SAMPLE:])
@@ -57,15 +56,15 @@ class Embedder:
 
     def outputs(self, pixels: Pixels, crops: Ints, progress: Progress) -> Iterator[tuple[Ints, Floats]]:
         # In long runs, because numpy's and torch's threads slow each other when they alternate.
-        for start in range(0, len(crops), 32 * BATCH):
-            run = crops[start : start + 32 * BATCH]
+        for start in range(0, len(crops), 32 * _BATCH):
+            run = crops[start : start + 32 * _BATCH]
             yield run, self._run(pixels[run])
             progress("Embedding", start + len(run), len(crops))
 
     def _run(self, images: Pixels) -> Floats:
         mixed = torch.autocast(self._device.type, self._dtype, enabled=self._dtype is not torch.float32)
         with torch.no_grad(), mixed:
-            batches = torch.from_numpy(images).split(BATCH)  # type: ignore[no-untyped-call]
+            batches = torch.from_numpy(images).split(_BATCH)  # type: ignore[no-untyped-call]
             return torch.cat([self._output(batch.to(self._device)) for batch in batches]).cpu().numpy()
 
     def _output(self, images: Tensor) -> Tensor:

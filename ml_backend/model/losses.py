@@ -4,9 +4,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ml_backend.model.network import SHARPNESS
-
 LABEL_SMOOTHING = 0.1
+_RANKING_SHARPNESS = 8.0
 
 
 def identification_loss(logits: Tensor, classes: Tensor, smoothing: float = LABEL_SMOOTHING) -> Tensor:
@@ -26,7 +25,7 @@ def verification_loss(logits: Tensor, classes: Tensor) -> Tensor:
 def ranking_loss(features: Tensor, classes: Tensor) -> Tensor:
     """A smooth batch-hard triplet loss: a crop's farthest match should beat its nearest stranger."""
     same, different = _pairs(classes)
-    scores = SHARPNESS * features @ features.T
+    scores = _RANKING_SHARPNESS * features @ features.T
     nearest_stranger = scores.masked_fill(~different, -torch.inf).logsumexp(dim=1)
     farthest_match = -(-scores).masked_fill(~same, -torch.inf).logsumexp(dim=1)
     return functional.softplus(nearest_stranger - farthest_match).mean()

@@ -6,8 +6,8 @@ from ml_backend.errors import ReidError
 from ml_backend.settings import Backbone, ModelOptions
 from ml_backend.workspace.versions import Architecture
 
-BATCH = 64
-_LEAST_STEPS = 40
+BATCH = 128
+_LEAST_STEPS = 30
 _PASSES_OVER_POOL = {"cpu": 1.5, "cuda": 8}
 
 

@@ -18,6 +18,7 @@ from ml_backend.model.presets import compute_type
 from ml_backend.progress import Progress
 
 _KERNEL_RATE, _NORM_RATE, _HEAD_RATE = 0.015, 6e-4, 2e-3
+_RANKING_WEIGHT = 5.0
 _WARM_UP = 0.1
 _BRIGHTNESS = 0.15
 
@@ -40,8 +41,7 @@ def train(
     dtype = compute_type(device)
     optimisers = _optimisers(network, dtype)
     schedules = [
-        torch.optim.lr_scheduler.LambdaLR(optimiser, lambda step: _rate(step, steps))
-        for optimiser in optimisers
+        torch.optim.lr_scheduler.LambdaLR(optimiser, lambda step: _rate(step, steps)) for optimiser in optimisers
     ]
     scaler = torch.amp.GradScaler(device.type, enabled=dtype is torch.float16)
     started = torch.zeros(len(identities), dtype=torch.bool, device=device)
@@ -58,7 +58,7 @@ def train(
         loss = (
             identification_loss(network.identify(features), classes)
             + verification_loss(network.verify(features), classes)
-            + ranking_loss(features, classes)
+            + _RANKING_WEIGHT * ranking_loss(features, classes)
         )
         if not loss.isfinite():
             raise ReidError(f"Training diverged at step {step}. The published model is unchanged.")

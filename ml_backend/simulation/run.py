@@ -70,9 +70,7 @@ class Run:
         self._state = state = read_checkpoint(folder)
         self._crops = len(bench.pool.images)
         folder.mkdir(parents=True, exist_ok=True)
-        self._annotator = SimulatedAnnotator(
-            bench.pool.people, bench.patience, bench.error_rate, state.founders
-        )
+        self._annotator = SimulatedAnnotator(bench.pool.people, bench.patience, bench.error_rate, state.founders)
         if all_labels and not state.answers:
             state.answers = list(enumerate(self._annotator.label_everything().tolist()))
         labels = Labels(self._crops, (_as_answer(*pair) for pair in state.answers))

@@ -44,8 +44,7 @@ def split_dataset(dataset: Dataset, *, validate: bool = False) -> Splits:
         cameras_of.setdefault(record.person, set()).add(record.camera)
     if not pool or not any(r.person and cameras_of.get(r.person, set()) - {r.camera} for r in query):
         raise ReidError(
-            f"{dataset.root} cannot be scored: it needs people to train on, and a test person "
-            "whom two cameras saw."
+            f"{dataset.root} cannot be scored: it needs people to train on, and a test person whom two cameras saw."
         )
     return Splits(_arrays(pool), _arrays(query + gallery), len(query), description)
 

@@ -66,9 +66,7 @@ class ModelVersion:
         with np.load(self.folder / "heads.npz") as arrays:
             return Heads(**arrays)
 
-    def write(
-        self, card: ModelCard, features: Floats, projection: Projection, heads: Heads | None
-    ) -> None:
+    def write(self, card: ModelCard, features: Floats, projection: Projection, heads: Heads | None) -> None:
         (self.folder / "card.json").write_text(card.model_dump_json(indent=2))
         np.save(self.folder / "features.npy", features.astype(np.float16, copy=False))
         np.savez(self.folder / "projection.npz", **vars(projection))

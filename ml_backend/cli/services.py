@@ -1,0 +1,237 @@
+"""Commands that run the backend or act on it."""
+
+import json
+import logging
+import os
+import time
+from contextlib import suppress
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ml_backend.cli.console import JsonOption, WorkspaceOption, progress_bars, say
+from ml_backend.errors import ReidError
+from ml_backend.service.queues import Listing, QueueName, Queues, find_redis_url
+from ml_backend.settings import Settings, load_settings
+from ml_backend.workspace.models import ModelState
+from ml_backend.workspace.paths import Paths
+from ml_backend.workspace.questions import State
+from ml_backend.workspace.workspace import Workspace
+
+if TYPE_CHECKING:
+    from ml_backend.labelstudio.link import Link
+    from ml_backend.service.launcher.private_label_studio import Login
+
+_DEFAULT_PORT = 9090
+HostOption = Annotated[str | None, typer.Option(help="The address to listen on. Default: 127.0.0.1.")]
+PortOption = Annotated[int | None, typer.Option(help="The backend's port. Default: the last one, or 9090.")]
+
+
+def up(workspace: WorkspaceOption = None) -> None:
+    """Start Label Studio, Redis, the backend and the workers, and connect them. Ctrl-C stops them all."""
+    from ml_backend.service.launcher.up import Launcher
+
+    settings = load_settings(workspace=workspace)
+    with _with_crops(settings) as opened, Launcher(opened, settings, say) as launcher:
+        with progress_bars() as progress:
+            link, private = launcher.start(progress)
+        say(f"\nReady. Open the project and press Label All Tasks.\n{_login_lines(link, private)}")
+        if (stopped := opened.database.get("stopped")) and not opened.questions.count(State.OPEN):
+            say(f"There is nothing to label: {stopped}.")
+        say(f"\nLogs are in {opened.paths.private('logs')}. Ctrl-C stops everything.")
+        launcher.watch()
+
+
+def login(workspace: WorkspaceOption = None, as_json: JsonOption = False) -> None:
+    """Show how to log in to the private Label Studio. Waits while `reid up` is starting."""
+    from ml_backend.labelstudio.link import require_link
+    from ml_backend.service.launcher.private_label_studio import read_login
+
+    settings = load_settings(workspace=workspace)
+    paths = Paths.existing(settings.workspace)
+    # A script may have started `reid up` only a moment ago.
+    patience = time.monotonic() + 5
+    while not paths.is_locked("ready"):
+        if not paths.is_locked("up") and time.monotonic() > patience:
+            raise ReidError(f"`reid up` is not running for {paths.root}. Start it first.")
+        time.sleep(0.5)
+    link, private = require_link(paths, settings), read_login(paths)
+    if private is None or private.url != link.url:
+        raise ReidError(f"This workspace uses your own Label Studio. Log in at {link.url} as you always do.")
+    facts = {"url": link.url, **private.model_dump(exclude={"port"}), "project_id": link.project}
+    say(json.dumps(facts) if as_json else f"{_login_lines(link, private)}\n  token     {private.token}")
+
+
+def _login_lines(link: "Link", private: "Login | None") -> str:
+    lines = f"  project   {link.url}/projects/{link.project}/data"
+    return lines + (f"\n  email     {private.email}\n  password  {private.password}" if private else "")
+
+
+def connect(
+    url: Annotated[str | None, typer.Option(help="Label Studio's address. Default: LABEL_STUDIO_URL.")] = None,
+    api_key: Annotated[
+        str | None, typer.Option(help="A legacy or personal access token. Default: LABEL_STUDIO_API_KEY.")
+    ] = None,
+    project_id: Annotated[int | None, typer.Option(min=1, help="Adopt this empty project.")] = None,
+    title: Annotated[str | None, typer.Option(help="The title of a new project.")] = None,
+    backend_url: Annotated[
+        str | None, typer.Option(help="Where Label Studio reaches the backend. Default: its host and port.")
+    ] = None,
+    host: HostOption = None,
+    port: PortOption = None,
+    workspace: WorkspaceOption = None,
+) -> None:
+    """Create or adopt a project on your own Label Studio, set it up, and check each part."""
+    from ml_backend.labelstudio.connecting import connect_project
+    from ml_backend.labelstudio.link import given_token, read_link, server_url
+    from ml_backend.labelstudio.server import Server
+    from ml_backend.service.backend import Backend
+    from ml_backend.service.web import create_app, start_serving
+
+    settings = load_settings(
+        workspace=workspace,
+        label_studio_url=url,
+        label_studio_api_key=api_key,
+        backend_url=backend_url,
+        host=host,
+        port=port,
+    )
+    with _with_crops(settings) as opened:
+        earlier = read_link(opened.paths, settings)
+        url = server_url(settings) or (earlier.url if earlier else None)
+        if url is None:
+            raise ReidError("Name the server with --url or LABEL_STUDIO_URL.")
+        server = Server(url, given_token(settings, earlier))
+        serving, port = opened.paths.is_locked("serve"), _backend_port(opened, settings)
+        if not serving:
+            # Label Studio accepts only a backend that answers.
+            app = create_app(Backend(opened, settings, None), opened.backend_secret())
+            start_serving(app, settings.host, port)
+        opened.database.put("backend_port", port)
+        moved = settings.model_fields_set & {"backend_url", "host", "port"}
+        address = earlier.backend_url if earlier and not moved else settings.address_of_backend(port)
+        link = connect_project(
+            opened, server, earlier, project_id=project_id, title=title, backend_url=address, tell=say
+        )
+    say(f"Connected: {link.url}/projects/{link.project}/data")
+    if not serving:
+        say("Now run `reid serve` and `reid worker`, which fill the queue.")
+
+
+def sync(workspace: WorkspaceOption = None) -> None:
+    """Take in every change from the project, and top up its queue."""
+    from ml_backend.labelstudio.link import require_link
+    from ml_backend.service.coordinator import Coordinator
+
+    settings = load_settings(workspace=workspace)
+    with Workspace.open(settings.workspace) as opened:
+        require_link(opened.paths, settings)
+        before = opened.log.last_seq()
+        Coordinator(opened, settings, _running_queues(opened.paths, settings)).advance(Listing.EVERYTHING)
+        changes, waiting = opened.log.last_seq() - before, opened.questions.count(State.OPEN)
+        say(f"Took in {changes:,} changes. The queue has {waiting:,} open tasks.")
+        if not opened.published():
+            say("The queue fills once the pool is embedded, by `reid worker` or by `reid train`.")
+
+
+def serve(host: HostOption = None, port: PortOption = None, workspace: WorkspaceOption = None) -> None:
+    """Run the backend that Label Studio calls. It needs REDIS_URL, and `reid worker` beside it."""
+    from filelock import Timeout
+
+    from ml_backend.service.backend import Backend
+    from ml_backend.service.web import create_app, keep_time, start_serving
+
+    _log_to_terminal()
+    settings = load_settings(workspace=workspace, host=host, port=port)
+    opened = _with_crops(settings)
+    queues = Queues(opened.paths, find_redis_url(opened.paths, settings))
+    queues.check()
+    try:
+        with opened.paths.lock("serve").acquire(timeout=1):
+            backend, port = Backend(opened, settings, queues), _backend_port(opened, settings)
+            backend.warm_up()
+            start_serving(create_app(backend, opened.backend_secret()), settings.host, port)
+            opened.database.put("backend_port", port)
+            opened.remember(settings)
+            say(f"Listening on {settings.host}:{port}.")
+            keep_time(backend, settings.sync_seconds)
+    except Timeout:
+        raise ReidError(f"A backend is running already for {opened.paths.root}.") from None
+
+
+def worker(
+    queue: Annotated[
+        QueueName | None, typer.Option(help="Serve only this queue. Default: both, a process each.")
+    ] = None,
+    workspace: WorkspaceOption = None,
+) -> None:
+    """Run RQ jobs: `heavy` trains and embeds, `light` reconciles and selects."""
+    from ml_backend.service.worker import work, work_on_both
+
+    _log_to_terminal()
+    settings = load_settings(workspace=workspace)
+    paths = Paths.existing(settings.workspace)
+    # Jobs carry no path, since another machine may mount the workspace elsewhere.
+    os.environ["REID_WORKSPACE"] = str(paths.root)
+    queues = Queues(paths, find_redis_url(paths, settings))
+    queues.check()
+    if queue:
+        work(queues, queue)
+    else:
+        work_on_both(say)
+
+
+def train(workspace: WorkspaceOption = None) -> None:
+    """Retrain now, and wait for the model. A worker does it if Redis is in use; otherwise this process."""
+    from ml_backend.service.coordinator import Coordinator
+    from ml_backend.service.heavy import run_build
+
+    settings = load_settings(workspace=workspace)
+    with _with_crops(settings) as opened, progress_bars() as progress:
+        queues = _running_queues(opened.paths, settings)
+        coordinator = Coordinator(opened, settings, queues)
+        earlier = len(opened.models.all())
+        opened.models.request_training()
+        if queues:
+            say("Waiting for a worker. Ctrl-C stops the waiting, not the training.")
+        ended = []
+        while (job := coordinator.advance_models()) and not any(model.trains for model in ended):
+            if not queues:
+                with suppress(ReidError):
+                    run_build(job, settings, progress)
+            while job.is_waiting():
+                if step := job.progress():
+                    progress(*step)
+                time.sleep(1)
+            ended = opened.models.all()[earlier:]
+        models = [model for model in opened.models.all()[earlier:] if model.ended_at]
+    for model in models:
+        if model.state == ModelState.FAILED:
+            raise ReidError(f"Model {model.name} failed. {model.note}")
+        say(f"Model {model.name} ({'trained' if model.trains else 'embedded'}): {model.state}. {model.note or ''}")
+    if not any(model.trains for model in models):
+        say("No network was trained: that takes the siamese learner and two labelled identities.")
+
+
+def _with_crops(settings: Settings) -> Workspace:
+    opened = Workspace.open(settings.workspace)
+    if not len(opened.crops):
+        raise ReidError(f"The pool in {opened.paths.root} is empty. Run `reid import PATH` first.")
+    return opened
+
+
+def _backend_port(workspace: Workspace, settings: Settings) -> int:
+    return int(settings.port or workspace.database.get("backend_port") or _DEFAULT_PORT)
+
+
+def _running_queues(paths: Paths, settings: Settings) -> Queues | None:
+    if not (settings.redis_url or paths.is_locked("up")):
+        return None
+    queues = Queues(paths, find_redis_url(paths, settings))
+    queues.check()
+    return queues
+
+
+def _log_to_terminal() -> None:
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.WARNING)
+    logging.getLogger("ml_backend").setLevel(logging.INFO)

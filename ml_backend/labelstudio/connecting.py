@@ -1,0 +1,233 @@
+"""Setting a project up for a workspace, and checking that each part works. Safe to repeat."""
+
+import time
+from collections.abc import Callable
+from importlib.resources import files
+from typing import Any
+from urllib.parse import quote, urlsplit
+
+from ml_backend.errors import ReidError
+from ml_backend.labelstudio.link import Link
+from ml_backend.labelstudio.server import LabelStudioError, ProjectSummary, Server
+from ml_backend.workspace.workspace import Workspace
+
+BACKEND_TITLE = "reid"
+BACKEND_USER = "reid"
+_PROJECT_TITLE = "Person re-identification"
+_MARK = "label-studio-reid workspace "
+_WEBHOOK_ACTIONS = [
+    "ANNOTATION_CREATED",
+    "ANNOTATIONS_CREATED",
+    "ANNOTATION_UPDATED",
+    "ANNOTATIONS_DELETED",
+    "TASKS_DELETED",
+    "PROJECT_UPDATED",
+]
+# The task list would otherwise open on columns of raw HTML.
+_HIDDEN_COLUMNS = [
+    f"tasks:{column}"
+    for column in (
+        "data.query data.pages data.answers data.suggested inner_id annotations_results annotations_ids "
+        "predictions_model_versions predictions_results file_upload storage_filename created_at updated_at "
+        "updated_by avg_lead_time draft_exists"
+    ).split()
+]
+_FIRST_TAB: Any = {"title": "Queue", "hiddenColumns": {"explore": _HIDDEN_COLUMNS, "labeling": _HIDDEN_COLUMNS}}
+_WEBHOOK_WAIT_SECONDS = 15
+_NETWORK_ADVICE = (
+    "Label Studio must be able to reach that address, and refuses loopback and private ones by default: "
+    "see “Use your own Label Studio” in docs/admin.md."
+)
+
+
+def connect_project(
+    workspace: Workspace,
+    server: Server,
+    earlier: Link | None,
+    *,
+    project_id: int | None,
+    title: str | None,
+    backend_url: str,
+    tell: Callable[[str], None],
+) -> Link:
+    """The backend must be answering at `backend_url`."""
+    with workspace.paths.lock("advance"):
+        project = _choose_project(workspace, server, earlier, project_id, title, tell)
+        _configure(server, project.id)
+        tell(f"Project {project.id} has the labelling screen and sequential sampling.")
+        prefix = _serve_images(workspace, server, project.id)
+        tell("Label Studio serves the crops.")
+        link = Link(
+            url=server.url,
+            token=server.token,
+            project=project.id,
+            project_created=project.created,
+            image_prefix=prefix,
+            backend_url=backend_url,
+        )
+        if not _is_linked(project, earlier):
+            _forget_tasks(workspace)
+        link.save(workspace.paths)
+    _connect_backend(workspace, server, link)
+    tell(f"Label Studio gets live predictions from {backend_url}.")
+    _connect_webhook(workspace, server, link)
+    tell("A webhook arrived, with its secret.")
+    return link
+
+
+def _is_linked(project: ProjectSummary, link: Link | None) -> bool:
+    return link is not None and (project.id, project.created) == (link.project, link.project_created)
+
+
+def _choose_project(
+    workspace: Workspace,
+    server: Server,
+    earlier: Link | None,
+    project_id: int | None,
+    title: str | None,
+    tell: Callable[[str], None],
+) -> ProjectSummary:
+    mark = _MARK + workspace.paths.id
+    projects = server.projects()
+    ours = [project for project in projects if _is_linked(project, earlier)]
+    ours += [project for project in projects if mark in project.description]
+    if project_id is None and ours:
+        return ours[0]
+    if project_id is None:
+        with server.doing("create a project"):
+            project_id = server.sdk.projects.create(title=title or _PROJECT_TITLE, description=mark).id
+    project = server.project(project_id)
+    if project is None:
+        raise ReidError(f"Label Studio at {server.url} has no project {project_id} that this token can see.")
+    if project.id not in {each.id for each in ours} and mark not in project.description:
+        _refuse_other_work(server, project)
+        if "name=" in project.label_config:
+            kept = workspace.paths.root / f"project-{project.id}-earlier-config.xml"
+            kept.write_text(project.label_config, encoding="utf-8")
+            tell(f"The project's earlier labelling config is kept in {kept}.")
+        with server.doing("mark the project"):
+            server.sdk.projects.update(project.id, description=f"{project.description}\n{mark}".strip())
+    return project
+
+
+def _refuse_other_work(server: Server, project: ProjectSummary) -> None:
+    with server.doing("list the project's backends"):
+        backends = server.sdk.ml.list(project=project.id)
+    if project.tasks:
+        work = f"{project.tasks:,} tasks of other work"
+    elif _MARK in project.description:
+        work = "another workspace's queue"
+    elif backends:
+        work = "another ML backend"
+    else:
+        return
+    raise ReidError(
+        f"Project {project.id} holds {work}, so it was left as it is. "
+        "Leave out --project-id to get a new project, or name an empty one."
+    )
+
+
+def _configure(server: Server, project: int) -> None:
+    screen = files("label_config")
+    with server.doing("set the project's labelling config"):
+        updated = server.sdk.projects.update(
+            project,
+            label_config=(screen / "screen.xml").read_text(encoding="utf-8"),
+            expert_instruction=(screen / "instructions.html").read_text(encoding="utf-8"),
+            sampling="Sequential sampling",
+            maximum_annotations=1,
+            show_skip_button=True,
+            skip_queue="REQUEUE_FOR_OTHERS",
+            show_collab_predictions=True,
+            evaluate_predictions_automatically=False,
+        )
+        if not server.sdk.views.list(project=project):
+            server.sdk.views.create(project=project, data=_FIRST_TAB)
+    if updated.sampling != "Sequential sampling":
+        raise ReidError(f"Project {project} would not take sequential sampling, which the queue needs.")
+
+
+def _serve_images(workspace: Workspace, server: Server, project: int) -> str:
+    """The start of each crop's URL. It depends on the server's document root, which is found by trying."""
+    crops, storages = workspace.paths.crops, server.sdk.import_storage.local
+    advice = (
+        "Label Studio must see this disk, and run with LOCAL_FILES_SERVING_ENABLED=true and "
+        f"LOCAL_FILES_DOCUMENT_ROOT={workspace.paths.images}"
+    )
+    try:
+        with server.doing("register the crops as local storage"):
+            if not any(storage.path == str(crops) for storage in storages.list(project=project)):
+                # The filter matches no file, so pressing Sync there cannot flood the queue.
+                storages.create(project=project, title="Crops", path=str(crops), regex_filter="^$")
+    except LabelStudioError as error:
+        raise ReidError(f"{error}\n{advice}") from error
+    sample = workspace.crops.files()[0]
+    for root in crops.parents:
+        prefix = f"/data/local-files/?d={quote(crops.relative_to(root).as_posix())}/"
+        if server.serves(prefix + sample, (crops / sample).read_bytes()):
+            return urlsplit(server.url).path + prefix
+    raise ReidError(f"Label Studio did not serve a crop from {crops}. {advice}")
+
+
+def _forget_tasks(workspace: Workspace) -> None:
+    with workspace.database.transaction():
+        for question in workspace.questions.with_tasks():
+            workspace.questions.set_task(question.id, None)
+        workspace.database.put("listed_up_to", None)
+
+
+def _connect_backend(workspace: Workspace, server: Server, link: Link) -> None:
+    fields: dict[str, Any] = {
+        "project": link.project,
+        "title": BACKEND_TITLE,
+        "url": link.backend_url,
+        "auth_method": "BASIC_AUTH",
+        "basic_auth_user": BACKEND_USER,
+        "basic_auth_pass": workspace.backend_secret(),
+    }
+    try:
+        with server.doing(f"connect the backend at {link.backend_url}"):
+            ours = [each for each in server.sdk.ml.list(project=link.project) if each.title == BACKEND_TITLE]
+            backend = server.sdk.ml.update(ours[0].id, **fields) if ours else server.sdk.ml.create(**fields)
+            state = server.sdk.ml.get(backend.id).state
+    except LabelStudioError as error:
+        raise ReidError(f"{error}\n{_NETWORK_ADVICE}") from error
+    if state != "CO":
+        raise ReidError(f"Label Studio shows {link.backend_url} as not connected. {_NETWORK_ADVICE}")
+
+
+def _connect_webhook(workspace: Workspace, server: Server, link: Link) -> None:
+    url, webhooks = f"{link.backend_url}/webhook", server.sdk.webhooks
+    headers = {
+        "Authorization": f"Bearer {workspace.backend_secret()}",
+        "X-Reid-Workspace": workspace.paths.id,
+    }
+    before = workspace.database.get("webhook_seen_at")
+    with server.doing("set the webhook"):
+        # Connecting a backend makes a webhook without a secret, and ours may point at an old port.
+        replaced = [
+            webhook.id
+            for webhook in webhooks.list(project=str(link.project))
+            if webhook.url == url or (webhook.headers or {}).get("X-Reid-Workspace") == workspace.paths.id
+        ]
+        fields: dict[str, Any] = {
+            "url": url,
+            "headers": headers,
+            "actions": _WEBHOOK_ACTIONS,
+            "send_for_all_actions": False,
+            "send_payload": True,
+            "is_active": True,
+        }
+        if replaced:
+            webhooks.update(replaced.pop(0), **fields)
+        else:
+            webhooks.create(project=link.project, **fields)
+        for webhook_id in replaced:
+            webhooks.delete(webhook_id)
+        # This puts the project in live mode, and the change itself is the webhook's test.
+        server.sdk.projects.update(link.project, model_version=BACKEND_TITLE)
+    deadline = time.monotonic() + _WEBHOOK_WAIT_SECONDS
+    while workspace.database.get("webhook_seen_at") == before:
+        if time.monotonic() > deadline:
+            raise ReidError(f"No webhook arrived at {url}. {_NETWORK_ADVICE}")
+        time.sleep(0.1)

@@ -1,0 +1,94 @@
+"""The connected project: pushing questions to it, and reconciling the log with it."""
+
+from datetime import datetime, timedelta
+
+from ml_backend.labelstudio.annotations import Annotation
+from ml_backend.labelstudio.link import Link
+from ml_backend.labelstudio.recording import record, record_deletion
+from ml_backend.labelstudio.server import Json, LabelStudioError, server_at
+from ml_backend.labelstudio.tasks import question_in, task_data, task_meta
+from ml_backend.workspace.live import LiveLoop
+from ml_backend.workspace.questions import Question
+
+# A change can be committed some time after the moment that it is stamped with.
+_OVERLAP = timedelta(seconds=20)
+
+
+class Project:
+    """Use it under the workspace's `advance` lock: a push must not overlap a listing."""
+
+    def __init__(self, live: LiveLoop, link: Link) -> None:
+        self._live, self._workspace, self._link = live, live.workspace, link
+        self._server = server_at(link.url, link.token)
+
+    def push(self, questions: list[Question]) -> None:
+        with self._live.current() as loop:
+            assert loop is not None
+            tasks = [
+                {
+                    "data": task_data(loop, question, self._live.files, self._link.image_prefix),
+                    "meta": task_meta(self._workspace.paths.id, question.id),
+                }
+                for question in questions
+            ]
+        with self._server.doing("add tasks"):
+            self._server.sdk.projects.import_tasks(self._link.project, request=tasks)
+        # The listing tells which task is which, and does so too after a crash at this very point.
+        self.reconcile(everything=False)
+
+    def reconcile(self, *, everything: bool) -> int:
+        """Take in what webhooks missed. Returns how many annotations were news."""
+        database, questions = self._workspace.database, self._workspace.questions
+        total = self._task_count()
+        newest = None if everything else database.get("listed_up_to")
+        news, listed = self._list(datetime.fromisoformat(newest) - _OVERLAP if newest else None)
+        if newest:
+            # Deleting tasks leaves no trace but in their count.
+            if total != len(questions.with_tasks()) + (database.get("other_tasks") or 0):
+                return news + self.reconcile(everything=True)
+            return news
+        for question in questions.with_tasks():
+            if listed.get(question.task) != question.id:
+                # Its answers stay: tidying or emptying a project is no verdict on them.
+                questions.set_task(question.id, None)
+        database.put("other_tasks", len(listed) - len(questions.with_tasks()))
+        return news
+
+    def _list(self, changed_after: datetime | None) -> tuple[int, dict[int | None, int | None]]:
+        """The count of news, and the question of each task that was listed."""
+        news, began = 0, None
+        listed: dict[int | None, int | None] = {}
+        holders: dict[int, int] = {}
+        listed_at = self._workspace.log.last_seq()
+        for moment, page in self._server.tasks(self._link.project, changed_after):
+            began = began or moment.isoformat()
+            for task in page:
+                number = listed[task["id"]] = question_in(task, self._workspace.paths.id)
+                question = self._workspace.questions.get(number) if number else None
+                if question is None:
+                    continue
+                # A copy of a task can hold answers too, but says nothing of the original's.
+                holder = holders.setdefault(question.id, (changed_after and question.task) or task["id"])
+                news += self._take(question, task, listed_at, original=holder == task["id"])
+        self._workspace.database.put("listed_up_to", began)
+        return news, listed
+
+    def _take(self, question: Question, task: Json, listed_at: int, *, original: bool) -> int:
+        annotations = [Annotation.model_validate(annotation) for annotation in task["annotations"]]
+        annotations.sort(key=lambda annotation: annotation.updated_at)
+        news = sum(record(self._live, question, annotation, listed_at) for annotation in annotations)
+        if original:
+            if question.task != task["id"]:
+                self._workspace.questions.set_task(question.id, task["id"])
+            gone = self._workspace.log.latest_by_annotation(question.id).keys() - {a.id for a in annotations}
+            news += sum(record_deletion(self._workspace, question.id, each, listed_at) for each in gone)
+        return news
+
+    def _task_count(self) -> int:
+        project = self._server.project(self._link.project)
+        if project is None or project.created != self._link.project_created:
+            raise LabelStudioError(
+                f"Project {self._link.project} is gone from Label Studio at {self._link.url}. Its answers "
+                "are safe in the workspace. Run `reid connect`, or restart `reid up`, to carry on in a new one."
+            )
+        return project.tasks

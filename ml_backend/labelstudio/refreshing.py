@@ -1,0 +1,77 @@
+"""Keeping the tasks that annotators will see next up to date with the answers just given."""
+
+import logging
+import threading
+import time
+from concurrent.futures import Future, ThreadPoolExecutor
+
+from ml_backend.errors import ReidError
+from ml_backend.labelstudio.link import Link
+from ml_backend.labelstudio.server import server_at
+from ml_backend.labelstudio.tasks import task_data
+from ml_backend.workspace.live import LiveLoop
+from ml_backend.workspace.questions import Question, State
+
+_log = logging.getLogger(__name__)
+_RECENT_SECONDS = 120
+_IDLE_MOST = 10
+
+
+class Refresher:
+    def __init__(self, live: LiveLoop) -> None:
+        self._live, self._workspace = live, live.workspace
+        self._threads = ThreadPoolExecutor(4)
+        self._locks = [threading.Lock() for _ in range(16)]
+        self._sent: dict[int, object] = {}
+
+    def after_answer(self, link: Link, answered: Question, annotator: int | None) -> list[Future[None]]:
+        """Start rewriting each task that could be this annotator's next."""
+        waiting = self._workspace.questions.in_state(State.OPEN)
+        unserved = [question for question in waiting if question.served_at is None]
+        if self._workspace.log.annotators_since(time.time() - _RECENT_SECONDS) > 1:
+            # A colleague may submit at the same moment and take the first.
+            due = unserved[:2]
+        else:
+            # Nobody else holds a lock, so the stream goes on in order, served before or not.
+            task = answered.task or 0
+            due = [question for question in waiting if (question.task or 0) > task][:1] + unserved[:1]
+        skipped = self._workspace.questions.in_state(State.SKIPPED)
+        due += next(([q] for q in skipped if not self._was_skipped_by(q, annotator)), [])
+        return [self._threads.submit(self._rewrite, link, id_) for id_ in dict.fromkeys(q.id for q in due)]
+
+    def after_deletion(self, link: Link) -> list[Future[None]]:
+        """A task whose answer was deleted goes back to the head of the queue, as it was back then."""
+        head = self._workspace.questions.in_state(State.OPEN)[:2]
+        return [self._threads.submit(self._rewrite, link, question.id) for question in head]
+
+    def while_idle(self, link: Link) -> None:
+        """For whoever starts or comes back: the head of the queue, but no task in someone's hands."""
+        waiting = self._workspace.questions.in_state(State.OPEN)
+        left = [q for q in waiting if q.served_at and q.served_at < time.time() - _RECENT_SECONDS]
+        unserved = [question for question in waiting if question.served_at is None]
+        for question in unserved[:1] + self._workspace.questions.in_state(State.SKIPPED)[:1] + left[:_IDLE_MOST]:
+            self._rewrite(link, question.id)
+        for number in self._sent.keys() - {question.id for question in waiting}:
+            self._sent.pop(number, None)
+
+    def _was_skipped_by(self, question: Question, annotator: int | None) -> bool:
+        entries = self._workspace.log.latest_by_annotation(question.id).values()
+        return any(entry.annotator == annotator for _, entry in entries)
+
+    def _rewrite(self, link: Link, number: int) -> None:
+        # Ranked inside the lock, so that older candidates never land on top of newer ones.
+        with self._locks[number % len(self._locks)]:
+            with self._live.current() as loop:
+                question = self._workspace.questions.get(number)
+                if not (loop and question and question.task) or question.state == State.ANSWERED:
+                    return
+                data = task_data(loop, question, self._live.files, link.image_prefix)
+            if self._sent.get(number) == data:
+                return
+            try:
+                server = server_at(link.url, link.token)
+                with server.doing("update a task"):
+                    server.sdk.tasks.update(question.task, data=data, project=link.project)
+                self._sent[number] = data
+            except ReidError as error:
+                _log.warning("%s", error)

@@ -1,0 +1,152 @@
+"""A Label Studio server, through its SDK, with failures put into words."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import datetime
+from email.utils import parsedate_to_datetime
+from functools import cache
+from typing import Any
+from urllib.parse import urlsplit
+
+import httpx
+from label_studio_sdk import LabelStudio
+from label_studio_sdk.core.api_error import ApiError
+
+from ml_backend.errors import ReidError
+
+Json = dict[str, Any]
+_PAGE = 200
+# The list applies to a task and to each of its annotations alike.
+_LISTED_FIELDS = "id,meta,annotations,result,updated_at,was_cancelled,completed_by,updated_by,parent_prediction,lead_time"
+
+
+class LabelStudioError(ReidError):
+    def __init__(self, message: str, status: int | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+@dataclass(frozen=True)
+class ProjectSummary:
+    id: int
+    created: float
+    description: str
+    label_config: str
+    tasks: int
+
+    @classmethod
+    def of(cls, project: Any) -> "ProjectSummary":
+        created = project.created_at.timestamp()
+        return cls(project.id, created, project.description or "", project.label_config or "", project.task_number)
+
+
+class Server:
+    def __init__(self, url: str, token: str) -> None:
+        if not (token.isascii() and token.isprintable() and token):
+            raise ReidError("The Label Studio token is empty or has stray characters. Copy it again.")
+        self.url, self.token = url, token
+        self._http = _client(url)
+        with self.doing("use the token"):
+            # No retries: an import that is sent twice queues its crops twice.
+            self.sdk = LabelStudio(base_url=url, api_key=token, httpx_client=self._http, max_retries=0)
+
+    @contextmanager
+    def doing(self, what: str) -> Iterator[None]:
+        try:
+            yield
+        except httpx.HTTPError as error:
+            raise LabelStudioError(
+                f"Could not reach Label Studio at {self.url} to {what} ({type(error).__name__}). "
+                "Check that it is running at that address."
+            ) from error
+        except ApiError as error:
+            raise _refusal(self.url, what, error.status_code, error.body) from error
+
+    def projects(self) -> list[ProjectSummary]:
+        with self.doing("list the projects"):
+            return [ProjectSummary.of(project) for project in self.sdk.projects.list()]
+
+    def project(self, project: int) -> ProjectSummary | None:
+        try:
+            with self.doing("show the project"):
+                return ProjectSummary.of(self.sdk.projects.get(project))
+        except LabelStudioError as error:
+            if error.status == 404:
+                return None
+            raise
+
+    def tasks(self, project: int, changed_after: datetime | None = None) -> Iterator[tuple[datetime, list[Json]]]:
+        """Pages of tasks, with annotations and without their bulky data, each with the server's time.
+
+        Paged by id, since numbered pages skip a task when an earlier one is deleted meanwhile.
+        """
+        after = 0
+        while True:
+            filters = [_greater("id", "Number", after)]
+            if changed_after:
+                filters.append(_greater("updated_at", "Datetime", f"{changed_after:%Y-%m-%dT%H:%M:%S.%fZ}"))
+            query = {"filters": {"conjunction": "and", "items": filters}, "ordering": ["tasks:id"]}
+            reply = self._get(
+                "list the tasks",
+                "/api/tasks",
+                project=project,
+                page_size=_PAGE,
+                fields="all",
+                include=_LISTED_FIELDS,
+                query=json.dumps(query),
+            )
+            page = reply.json()
+            yield parsedate_to_datetime(reply.headers["Date"]), page["tasks"]
+            if len(page["tasks"]) >= page["total"]:
+                return
+            after = max(task["id"] for task in page["tasks"])
+
+    def serves(self, path: str, content: bytes) -> bool:
+        with self.doing("fetch a thumbnail"):
+            reply = self._http.get(self.url + path, headers=self.sdk.get_auth_headers())
+        return reply.content == content
+
+    def _get(self, what: str, path: str, **parameters: str | int) -> httpx.Response:
+        """Plain JSON, in the shape that webhooks have. The SDK's models would reshape it, slowly."""
+        with self.doing(what):
+            reply = self._http.get(self.url + path, params=parameters, headers=self.sdk.get_auth_headers())
+        if not reply.is_success:
+            raise _refusal(self.url, what, reply.status_code, reply.text)
+        return reply
+
+
+def is_healthy(url: str) -> bool:
+    """For Label Studio or for the backend."""
+    try:
+        with _client(url) as client:
+            return client.get(f"{url}/health", timeout=5, follow_redirects=True).is_success
+    except httpx.HTTPError:
+        return False
+
+
+def _client(url: str) -> httpx.Client:
+    # A proxy from the environment cannot reach this machine's loopback, and must not see the token.
+    return httpx.Client(timeout=60, trust_env=urlsplit(url).hostname not in ("127.0.0.1", "localhost", "::1"))
+
+
+@cache
+def server_at(url: str, token: str) -> Server:
+    return Server(url, token)
+
+
+def _greater(field: str, kind: str, value: object) -> Json:
+    return {"filter": f"filter:tasks:{field}", "operator": "greater", "type": kind, "value": value}
+
+
+def _refusal(url: str, what: str, status: int | None, body: object) -> LabelStudioError:
+    if isinstance(body, dict):
+        body = body.get("validation_errors") or body.get("detail") or body
+    detail = " ".join(str(body).split())[:400]
+    if status == 401:
+        advice = "Copy a token from Account & Settings, and give it to `reid connect`."
+        return LabelStudioError(f"Label Studio at {url} refused the token: {detail} {advice}", status)
+    if detail.startswith("<"):
+        detail = "it sent a web page. Check that this is the server's own address, with no /projects after it."
+    return LabelStudioError(f"Label Studio at {url} would not {what} (HTTP {status}): {detail}", status)

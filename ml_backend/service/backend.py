@@ -1,0 +1,120 @@
+"""What the backend does with each call from Label Studio."""
+
+import logging
+import time
+from concurrent.futures import wait
+
+from pydantic import BaseModel
+
+from ml_backend.core.arrays import NOBODY
+from ml_backend.errors import ReidError
+from ml_backend.labelstudio.annotations import Annotation, Id
+from ml_backend.labelstudio.link import read_link
+from ml_backend.labelstudio.recording import record, record_deletion
+from ml_backend.labelstudio.refreshing import Refresher
+from ml_backend.labelstudio.server import Json
+from ml_backend.labelstudio.tasks import prediction, question_in, suggestion_in
+from ml_backend.service.queues import Listing, Queues
+from ml_backend.settings import Settings
+from ml_backend.workspace.live import LiveLoop
+from ml_backend.workspace.questions import Question, State
+from ml_backend.workspace.workspace import Workspace
+
+_log = logging.getLogger(__name__)
+# Label Studio gives a webhook one second, and the annotator's next task is fetched right after.
+_WEBHOOK_SECONDS = 0.85
+
+
+class Reference(BaseModel):
+    id: Id
+
+
+class Event(BaseModel):
+    action: str
+    project: Reference | None = None
+    task: Json | None = None
+    annotation: Annotation | list[Json] | None = None
+    annotations: list[Reference] = []
+
+
+class Backend:
+    def __init__(self, workspace: Workspace, settings: Settings, queues: Queues | None) -> None:
+        self._workspace, self._settings, self._queues = workspace, settings, queues
+        self._live = LiveLoop(workspace, settings.plan())
+        self._refresher = Refresher(self._live)
+
+    def model_version(self) -> str:
+        published = self._workspace.published()
+        return published.model if published else "none"
+
+    def predict(self, tasks: list[Json]) -> list[Json | list[Json]]:
+        """One entry a task. An empty list stands for no prediction."""
+        return [self._predict(task, alone=len(tasks) == 1) or [] for task in tasks]
+
+    def _predict(self, task: Json, *, alone: bool) -> Json | None:
+        question, suggested = self._question_of(task), suggestion_in(task)
+        if question is None or suggested is None:
+            return None
+        with self._live.current() as loop:
+            if loop is None or (suggested != NOBODY and suggested not in loop.labels.members):
+                return None
+            score = loop.recommend(question.crop).chance_of(suggested)
+        # The stream serves tasks in order. Any other request is someone browsing the project.
+        unserved = (q for q in self._workspace.questions.in_state(State.OPEN) if q.served_at is None)
+        served = alone and (question.served_at is not None or next(unserved, None) == question)
+        self._workspace.questions.note_prefill(question.id, suggested, served=served)
+        return prediction(suggested, score, self.model_version())
+
+    def handle(self, event: Event) -> None:
+        deadline = time.monotonic() + _WEBHOOK_SECONDS
+        link = read_link(self._workspace.paths, self._settings)
+        if link is None or event.project is None or event.project.id != link.project:
+            raise ReidError("This backend is not connected to that project.")
+        question = self._question_of(event.task) if event.task else None
+        if event.action == "START_TRAINING":
+            self._workspace.models.request_training()
+            self.ask_to_advance(Listing.RECENT)
+        elif event.action == "PROJECT_UPDATED":
+            self._workspace.database.put("webhook_seen_at", time.time())
+        elif event.action == "TASKS_DELETED":
+            self.ask_to_advance(Listing.EVERYTHING)
+        elif event.action == "ANNOTATIONS_CREATED":
+            self.ask_to_advance(Listing.RECENT)
+        elif event.action == "ANNOTATIONS_DELETED":
+            with self._workspace.database.transaction():
+                for annotation in event.annotations:
+                    self._delete(annotation.id)
+            wait(self._refresher.after_deletion(link), deadline - time.monotonic())
+            self.ask_to_advance()
+        elif question and isinstance(event.annotation, Annotation) and record(self._live, question, event.annotation):
+            rewrites = self._refresher.after_answer(link, question, event.annotation.annotator)
+            wait(rewrites, deadline - time.monotonic())
+            self.ask_to_advance()
+
+    def _delete(self, annotation: int) -> None:
+        for number in self._workspace.log.questions_of(annotation):
+            # An answer from an earlier project can have the same annotation id, but it has no task.
+            if (question := self._workspace.questions.get(number)) and question.task is not None:
+                record_deletion(self._workspace, number, annotation)
+
+    def tick(self, listing: Listing) -> None:
+        self.ask_to_advance(listing)
+        if link := read_link(self._workspace.paths, self._settings):
+            self._refresher.while_idle(link)
+
+    def warm_up(self) -> None:
+        """Load a newly published index now, so that no annotator's request has to."""
+        with self._live.current():
+            pass
+
+    def ask_to_advance(self, listing: Listing = Listing.NOTHING) -> None:
+        try:
+            if self._queues:
+                self._queues.advance(listing)
+        except ReidError as error:
+            # The answer is in the log already, and the timer asks again.
+            _log.warning("%s", error)
+
+    def _question_of(self, task: Json) -> Question | None:
+        number = question_in(task, self._workspace.paths.id)
+        return self._workspace.questions.get(number) if number else None

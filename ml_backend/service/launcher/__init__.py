@@ -1,0 +1,1 @@
+"""`reid up`: every process of a one-machine installation, started and stopped together."""

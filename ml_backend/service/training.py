@@ -1,0 +1,128 @@
+"""When to build a model, and whether to publish the one that comes back."""
+
+import logging
+
+import numpy as np
+
+from ml_backend.core.arrays import NOBODY
+from ml_backend.core.holdout import is_held_out
+from ml_backend.core.index import fit_index
+from ml_backend.core.plan import Learner
+from ml_backend.settings import Settings
+from ml_backend.workspace.builds import Build
+from ml_backend.workspace.live import LiveLoop
+from ml_backend.workspace.models import ModelRecord, ModelState
+from ml_backend.workspace.questions import State
+from ml_backend.workspace.versions import Snapshot
+
+_log = logging.getLogger(__name__)
+
+
+class Training:
+    def __init__(self, live: LiveLoop, settings: Settings) -> None:
+        self._live, self._workspace, self._settings = live, live.workspace, settings
+
+    def collect(self) -> None:
+        """Deal with the model being built, if its job has ended."""
+        model = self._workspace.models.building()
+        if model is None:
+            return
+        job = Build(self._workspace.paths, model.name)
+        if job.version.folder.exists():
+            self._judge(model)
+        elif error := job.error():
+            self._workspace.models.end(model, ModelState.FAILED, error)
+        elif job.is_waiting():
+            return
+        else:
+            self._workspace.models.end(model, ModelState.FAILED, "Its snapshot is missing.")
+        job.clear()
+
+    def refit(self) -> None:
+        """Fit the light metric again, if answers have changed since it was fitted."""
+        changes = self._workspace.log.changes()
+        with self._live.current() as loop:
+            published = self._live.published
+        if loop and published and published.changes != changes:
+            features = self._workspace.paths.version(published.model).features()
+            self._workspace.publish(published.model, loop.refit(features), changes)
+
+    def schedule(self) -> Build | None:
+        """The model to be built now, if any. There is never more than one."""
+        workspace = self._workspace
+        if model := workspace.models.building():
+            return Build(workspace.paths, model.name)
+        requested = workspace.database.get("training_requested")
+        if not workspace.models.may_retry():
+            return None
+        with self._live.current() as loop:
+            unembedded = len(workspace.crops) - (len(loop.index.embeddings) if loop else 0)
+        if unembedded:
+            return self._request(None)
+        if loop is None or not (requested or self._is_due()):
+            return None
+        if self._settings.learner is Learner.LIGHT:
+            self.refit()
+        elif loop.network_labels() is not None:
+            # Spread labels come from the metric, so it learns the newest answers first.
+            self.refit()
+            return self._request(self._network_labels())
+        workspace.database.put("training_requested", False)
+        return None
+
+    def _network_labels(self) -> list[int] | None:
+        with self._live.current() as loop:
+            labels = loop.network_labels() if loop else None
+        return None if labels is None else labels.tolist()
+
+    def _is_due(self) -> bool:
+        """After each round's worth of answers, and after the last answer there is to give."""
+        workspace = self._workspace
+        changes, size = workspace.log.changes(), self._live.plan.round_size(len(workspace.crops))
+        learnt = [m.changes for m in workspace.models.all() if m.trains and m.state != ModelState.FAILED]
+        before = max(learnt, default=0)
+        if self._settings.learner is Learner.LIGHT and self._live.published:
+            before = self._live.published.changes
+        finished = workspace.database.get("stopped") and not workspace.questions.count(State.OPEN)
+        return changes // size > before // size or bool(finished and changes > before)
+
+    def _request(self, labels: list[int] | None) -> Build:
+        workspace, published = self._workspace, self._live.published
+        crops = slice(len(labels) if labels else len(workspace.crops))
+        with workspace.database.transaction():
+            model = workspace.models.request(trains=labels is not None, changes=workspace.log.changes())
+            job = Build(workspace.paths, model.name)
+            job.start(
+                Snapshot(
+                    files=workspace.crops.files()[crops],
+                    cameras=workspace.crops.cameras()[crops].tolist(),
+                    labels=labels,
+                    parent=published.model if published else None,
+                    options=self._settings.model_options(),
+                    seed=1000 * self._settings.seed + model.number,
+                )
+            )
+            if model.trains:
+                workspace.database.put("training_requested", False)
+        _log.info("Model %s is queued for %s.", model.name, "training" if model.trains else "embedding")
+        return job
+
+    def _judge(self, model: ModelRecord) -> None:
+        workspace = self._workspace
+        features, changes = workspace.paths.version(model.name).features(), workspace.log.changes()
+        with self._live.current() as loop:
+            if loop:
+                index = loop.refit(features)
+            else:
+                labels = workspace.labels().identity[: len(features)]
+                index = fit_index(features, np.where(is_held_out(labels), NOBODY, labels))
+            rejected = bool(loop and model.trains and loop.rejects(index))
+        if rejected:
+            note = "It is clearly worse than the published model on held-out identities."
+            workspace.models.end(model, ModelState.REJECTED, note)
+            _log.warning("Model %s is not published. %s", model.name, note)
+            return
+        with workspace.database.transaction():
+            workspace.publish(model.name, index, changes)
+            workspace.models.end(model, ModelState.PUBLISHED)
+        _log.info("Model %s is published.", model.name)

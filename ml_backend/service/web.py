@@ -1,0 +1,96 @@
+"""Label Studio's ML backend protocol over HTTP."""
+
+import hmac
+import logging
+import socket
+import threading
+import time
+from itertools import count
+
+from flask import Flask, request
+from flask.typing import ResponseReturnValue
+from pydantic import BaseModel, ValidationError
+from waitress import create_server
+from werkzeug.exceptions import HTTPException
+
+from ml_backend.errors import ReidError
+from ml_backend.labelstudio.server import Json
+from ml_backend.service.backend import Backend, Event
+from ml_backend.service.queues import Listing
+
+_log = logging.getLogger(__name__)
+MOST_BODY_BYTES = 64_000_000
+_FULL_LISTING_EVERY = 20
+
+
+class PredictRequest(BaseModel):
+    tasks: list[Json]
+
+
+def create_app(backend: Backend, secret: str) -> Flask:
+    app = Flask(__name__, static_folder=None)
+
+    @app.before_request
+    def require_secret() -> ResponseReturnValue | None:
+        # Label Studio sends it as a Basic password to the backend, and as a Bearer token to the webhook.
+        given = request.authorization and (request.authorization.password or request.authorization.token)
+        if request.path == "/health" or hmac.compare_digest((given or "").encode(), secret.encode()):
+            return None
+        return {"error": "This needs the backend's secret."}, 401, {"WWW-Authenticate": 'Basic realm="reid"'}
+
+    @app.get("/health")
+    def health() -> ResponseReturnValue:
+        return {"status": "UP"}
+
+    @app.post("/setup")
+    def setup() -> ResponseReturnValue:
+        # The body holds a user's token, and is never read.
+        return {"model_version": backend.model_version()}
+
+    @app.post("/predict")
+    def predict() -> ResponseReturnValue:
+        tasks = PredictRequest.model_validate_json(request.get_data()).tasks
+        return {"results": backend.predict(tasks), "model_version": backend.model_version()}
+
+    @app.post("/webhook")
+    def webhook() -> ResponseReturnValue:
+        backend.handle(Event.model_validate_json(request.get_data()))
+        return {"status": "ok"}
+
+    @app.errorhandler(ValidationError)
+    def malformed(error: ValidationError) -> ResponseReturnValue:
+        problem = error.errors()[0]
+        return {"error": f"{'.'.join(map(str, problem['loc'])) or 'body'}: {problem['msg']}"}, 400
+
+    @app.errorhandler(ReidError)
+    def refused(error: ReidError) -> ResponseReturnValue:
+        return {"error": str(error)}, 409
+
+    @app.errorhandler(HTTPException)
+    def failed(error: HTTPException) -> ResponseReturnValue:
+        return {"error": error.description}, error.code or 500
+
+    return app
+
+
+def start_serving(app: Flask, host: str, port: int) -> None:
+    """Serve from background threads, which end with the process."""
+    try:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        raise ReidError(f"Could not listen on {host}:{port}: {error.strerror}. Give another --port.") from None
+    server = create_server(app, sockets=[listener], threads=16, max_request_body_size=MOST_BODY_BYTES)
+    threading.Thread(target=server.run, daemon=True).start()
+
+
+def keep_time(backend: Backend, sync_seconds: float) -> None:
+    """Reconcile at start and then on a timer, for ever."""
+    for tick in count():
+        try:
+            backend.tick(Listing.RECENT if tick % _FULL_LISTING_EVERY else Listing.EVERYTHING)
+            for _ in range(round(4 * sync_seconds)):
+                backend.warm_up()
+                time.sleep(0.25)
+        except Exception:
+            _log.exception("The timer failed, and will try again.")
+            time.sleep(sync_seconds)

@@ -1,0 +1,68 @@
+"""The files through which a heavy job and the rest of the backend talk."""
+
+import json
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock
+
+from ml_backend.workspace.files import replacing
+from ml_backend.workspace.paths import Paths
+from ml_backend.workspace.versions import ModelVersion, Snapshot
+
+
+@dataclass(frozen=True)
+class Build:
+    paths: Paths
+    name: str
+
+    @property
+    def version(self) -> ModelVersion:
+        return self.paths.version(self.name)
+
+    def lock(self) -> FileLock:
+        """Held while the job runs."""
+        return self.paths.lock(f"build-{self.name}")
+
+    def is_running(self) -> bool:
+        return self.paths.is_locked(f"build-{self.name}")
+
+    def is_waiting(self) -> bool:
+        return self._file("snapshot").exists() and not self.version.folder.exists() and not self.error()
+
+    def start(self, snapshot: Snapshot) -> None:
+        self._write("snapshot", snapshot.model_dump())
+
+    def snapshot(self) -> Snapshot:
+        return Snapshot.model_validate_json(self._file("snapshot").read_bytes())
+
+    def report(self, what: str, done: int, total: int) -> None:
+        self._write("progress", [what, done, total])
+
+    def progress(self) -> tuple[str, int, int] | None:
+        text = self._read("progress")
+        return tuple(json.loads(text)) if text else None
+
+    def fail(self, message: str) -> None:
+        self._write("error", message)
+
+    def error(self) -> str | None:
+        text = self._read("error")
+        return str(json.loads(text)) if text else None
+
+    def clear(self) -> None:
+        shutil.rmtree(self._file("snapshot").parent, ignore_errors=True)
+
+    def _file(self, kind: str) -> Path:
+        return self.paths.root / "jobs" / self.name / f"{kind}.json"
+
+    def _write(self, kind: str, value: object) -> None:
+        with replacing(self._file(kind)) as file:
+            file.write(json.dumps(value).encode())
+
+    def _read(self, kind: str) -> bytes | None:
+        try:
+            return self._file(kind).read_bytes()
+        except FileNotFoundError:
+            return None

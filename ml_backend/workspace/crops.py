@@ -1,0 +1,69 @@
+"""The pool: crops stored under their content hash, and where each came from."""
+
+import hashlib
+import io
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from ml_backend.core.arrays import NO_CAMERA, Ints
+from ml_backend.datasets.images import decode, read_image_bytes
+from ml_backend.workspace.database import Database
+from ml_backend.workspace.files import replacing
+
+LONGEST_SIDE = 512
+
+
+@dataclass(frozen=True)
+class Source:
+    path: str
+    crop: int
+    camera: int | None
+
+
+class CropStore:
+    def __init__(self, database: Database, folder: Path) -> None:
+        self._database, self._folder = database, folder
+
+    def __len__(self) -> int:
+        return int(self._database.value("SELECT coalesce(max(id) + 1, 0) FROM crops"))
+
+    def files(self) -> list[str]:
+        return [file for (file,) in self._database.rows("SELECT file FROM crops ORDER BY id")]
+
+    def cameras(self) -> Ints:
+        rows = self._database.rows("SELECT coalesce(camera, ?) FROM crops ORDER BY id", NO_CAMERA)
+        return np.array(rows, dtype=np.int64).reshape(-1)
+
+    def sources(self) -> list[Source]:
+        return [Source(*row) for row in self._database.rows("SELECT * FROM sources ORDER BY crop, path")]
+
+    def store_file(self, source: Path) -> tuple[str, str]:
+        """Copy an image in, unless it is there already. Returns its digest and its stored name."""
+        content = read_image_bytes(source)
+        digest = hashlib.sha256(content).hexdigest()[:24]
+        if known := self._database.value("SELECT file FROM crops WHERE digest = ?", digest):
+            return digest, known
+        # Written anew, so that browsers show what the model sees and no EXIF location travels along.
+        image = decode(io.BytesIO(content))
+        image.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
+        image.info.clear()
+        name = f"{digest[:2]}/{digest[2:]}.png"
+        with replacing(self._folder / name) as file:
+            image.save(file, "PNG", compress_level=1)
+        return digest, name
+
+    def add(self, digest: str, file: str, source: Path, camera: int | None) -> int:
+        """Enter a stored file in the pool. Identical files are one crop with several sources."""
+        with self._database.transaction():
+            crop: int = self._database.value(
+                "INSERT INTO crops VALUES (?, ?, ?, ?) "
+                "ON CONFLICT (digest) DO UPDATE SET camera = coalesce(camera, excluded.camera) RETURNING id",
+                len(self),
+                digest,
+                file,
+                camera,
+            )
+            self._database.rows("INSERT OR IGNORE INTO sources VALUES (?, ?, ?)", str(source), crop, camera)
+        return crop

@@ -1,0 +1,84 @@
+"""The SQLite connection, its schema, and small named values."""
+
+import json
+import sqlite3
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+_SCHEMA = """
+CREATE TABLE IF NOT EXISTS named (name TEXT PRIMARY KEY, value TEXT NOT NULL);
+-- A crop's id is its row in every array, so ids run from 0 without gaps.
+CREATE TABLE IF NOT EXISTS crops (
+    id INTEGER PRIMARY KEY, digest TEXT NOT NULL UNIQUE, file TEXT NOT NULL, camera INTEGER
+);
+CREATE TABLE IF NOT EXISTS sources (
+    path TEXT NOT NULL, crop INTEGER NOT NULL REFERENCES crops, camera INTEGER, PRIMARY KEY (path, crop)
+);
+CREATE TABLE IF NOT EXISTS identities (number INTEGER PRIMARY KEY AUTOINCREMENT, origin TEXT NOT NULL UNIQUE);
+CREATE TABLE IF NOT EXISTS questions (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, crop INTEGER NOT NULL REFERENCES crops, round INTEGER NOT NULL,
+    state TEXT NOT NULL, task INTEGER, served_at REAL, suggested INTEGER
+);
+CREATE INDEX IF NOT EXISTS questions_by_state ON questions (state);
+CREATE TABLE IF NOT EXISTS answers (
+    seq INTEGER PRIMARY KEY AUTOINCREMENT, crop INTEGER NOT NULL REFERENCES crops,
+    verdict TEXT NOT NULL, identity INTEGER NOT NULL,
+    question INTEGER REFERENCES questions, annotation INTEGER, annotator INTEGER,
+    given_at REAL NOT NULL, recorded_at REAL NOT NULL, seconds REAL, untouched INTEGER NOT NULL
+);
+CREATE INDEX IF NOT EXISTS answers_by_question ON answers (question);
+CREATE INDEX IF NOT EXISTS answers_by_annotation ON answers (annotation);
+CREATE TABLE IF NOT EXISTS outcomes (
+    seq INTEGER PRIMARY KEY REFERENCES answers, similarities BLOB NOT NULL, chosen INTEGER NOT NULL
+);
+CREATE TABLE IF NOT EXISTS models (
+    number INTEGER PRIMARY KEY, state TEXT NOT NULL, trains INTEGER NOT NULL, changes INTEGER NOT NULL,
+    requested_at REAL NOT NULL, ended_at REAL, note TEXT
+);
+"""
+
+
+class Database:
+    """One connection, which threads may share."""
+
+    def __init__(self, path: Path) -> None:
+        self.lock = threading.RLock()
+        self._connection = sqlite3.connect(path, timeout=30, isolation_level=None, check_same_thread=False)
+        self._connection.executescript(
+            f"PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON; {_SCHEMA}"
+        )
+
+    def close(self) -> None:
+        self._connection.close()
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """All or nothing. Inside another transaction, it is part of that one."""
+        with self.lock:
+            if self._connection.in_transaction:
+                yield
+            else:
+                self._connection.execute("BEGIN IMMEDIATE")
+                with self._connection:
+                    yield
+
+    def rows(self, sql: str, *values: object) -> list[Any]:
+        with self.lock:
+            return self._connection.execute(sql, values).fetchall()
+
+    def value(self, sql: str, *values: object) -> Any:
+        rows = self.rows(sql, *values)
+        return rows[0][0] if rows else None
+
+    def many(self, sql: str, rows: Sequence[Sequence[object]]) -> None:
+        with self.transaction():
+            self._connection.executemany(sql, rows)
+
+    def get(self, name: str) -> Any:
+        return json.loads(self.value("SELECT value FROM named WHERE name = ?", name) or "null")
+
+    def put(self, name: str, value: object) -> None:
+        self.rows("INSERT OR REPLACE INTO named VALUES (?, ?)", name, json.dumps(value))

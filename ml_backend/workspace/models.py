@@ -1,0 +1,73 @@
+"""The record of model versions: asked for, published, rejected or failed."""
+
+import time
+from dataclasses import dataclass
+from enum import StrEnum
+
+from ml_backend.workspace.database import Database
+
+_RETRY_SECONDS = 300
+
+
+class ModelState(StrEnum):
+    BUILDING = "building"
+    PUBLISHED = "published"
+    REJECTED = "rejected"
+    FAILED = "failed"
+
+
+@dataclass(frozen=True)
+class ModelRecord:
+    number: int
+    state: str
+    trains: bool  # or else it only embeds
+    changes: int  # of the log, when its snapshot was taken
+    requested_at: float
+    ended_at: float | None
+    note: str | None
+
+    @property
+    def name(self) -> str:
+        return f"v{self.number}"
+
+
+class ModelStore:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def all(self) -> list[ModelRecord]:
+        return [ModelRecord(*row) for row in self._database.rows("SELECT * FROM models ORDER BY number")]
+
+    def building(self) -> ModelRecord | None:
+        return next((model for model in self.all() if model.state == ModelState.BUILDING), None)
+
+    def request(self, *, trains: bool, changes: int) -> ModelRecord:
+        [row] = self._database.rows(
+            "INSERT INTO models VALUES ((SELECT count(*) FROM models), ?, ?, ?, ?, NULL, NULL) RETURNING *",
+            ModelState.BUILDING,
+            trains,
+            changes,
+            time.time(),
+        )
+        return ModelRecord(*row)
+
+    def end(self, model: ModelRecord, state: ModelState, note: str | None = None) -> None:
+        self._database.rows(
+            "UPDATE models SET state = ?, ended_at = ?, note = ? WHERE number = ?",
+            state,
+            time.time(),
+            note,
+            model.number,
+        )
+        self._database.put("retry_after", time.time() + _RETRY_SECONDS if state is ModelState.FAILED else 0)
+
+    def may_retry(self) -> bool:
+        """A failure is likely to repeat, so the next try waits a while, or until someone asks."""
+        return bool(time.time() >= (self._database.get("retry_after") or 0))
+
+    def allow_retry(self) -> None:
+        self._database.put("retry_after", 0)
+
+    def request_training(self) -> None:
+        self._database.put("training_requested", True)
+        self.allow_retry()

@@ -1,0 +1,101 @@
+"""Where things lie in a workspace. Heavy jobs use this and never the database."""
+
+import json
+import secrets
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from ml_backend.errors import ReidError
+from ml_backend.workspace.files import replacing
+from ml_backend.workspace.versions import ModelVersion
+
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Paths:
+    root: Path
+
+    @classmethod
+    def existing(cls, folder: Path) -> "Paths":
+        paths = cls(folder.expanduser().resolve())
+        if not paths.marker.is_file():
+            raise ReidError(
+                f"There is no workspace at {paths.root}. Make one with `reid import PATH`, "
+                "or name yours with --workspace."
+            )
+        if (found := paths._marks["format"]) != FORMAT:
+            raise ReidError(
+                f"{paths.root} has workspace format {found}, and this release reads format {FORMAT}. "
+                "Upgrade label-studio-reid."
+            )
+        return paths
+
+    @classmethod
+    def created(cls, folder: Path) -> "Paths":
+        paths = cls(folder.expanduser().resolve())
+        if not paths.marker.exists():
+            if any(paths.root.glob("[!.]*")):
+                raise ReidError(f"{paths.root} holds other files. Give a new or empty folder as the workspace.")
+            with replacing(paths.marker) as file:
+                file.write(json.dumps({"format": FORMAT, "id": secrets.token_hex(6)}).encode())
+        return cls.existing(folder)
+
+    @cached_property
+    def _marks(self) -> dict[str, object]:
+        try:
+            marks = json.loads(self.marker.read_bytes())
+            return {"format": marks["format"], "id": marks["id"]}
+        except (ValueError, KeyError, TypeError):
+            raise ReidError(f"{self.marker} is damaged. Restore it from a backup.") from None
+
+    @property
+    def id(self) -> str:
+        return str(self._marks["id"])
+
+    @property
+    def marker(self) -> Path:
+        return self.root / "reid-workspace.json"
+
+    @property
+    def database(self) -> Path:
+        return self.root / "reid.sqlite"
+
+    @property
+    def images(self) -> Path:
+        """The only folder that Label Studio needs to see."""
+        return self.root / "images"
+
+    @property
+    def crops(self) -> Path:
+        return self.images / "crops"
+
+    @property
+    def pixels(self) -> Path:
+        return self.root / "cache"
+
+    def version(self, name: str) -> ModelVersion:
+        return ModelVersion(self.root / "models" / name)
+
+    def index(self, number: int) -> Path:
+        return self.root / "indexes" / f"{number}.npz"
+
+    def private(self, name: str) -> Path:
+        """A place for secrets and logs, closed to other users."""
+        folder = self.root / "private"
+        folder.mkdir(mode=0o700, exist_ok=True)
+        return folder / name
+
+    def lock(self, name: str) -> FileLock:
+        """The system frees it if its holder dies."""
+        return FileLock(self.root / "locks" / name)
+
+    def is_locked(self, name: str) -> bool:
+        try:
+            with self.lock(name).acquire(timeout=0):
+                return False
+        except Timeout:
+            return True

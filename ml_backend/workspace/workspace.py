@@ -1,0 +1,83 @@
+"""One open workspace: its stores, and which model and index are in use."""
+
+import secrets
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Self
+
+from ml_backend.core.answers import Labels
+from ml_backend.core.index import Index
+from ml_backend.settings import SHARED, Settings
+from ml_backend.workspace.crops import CropStore
+from ml_backend.workspace.database import Database
+from ml_backend.workspace.files import write_secret
+from ml_backend.workspace.log import AnswerLog
+from ml_backend.workspace.models import ModelStore
+from ml_backend.workspace.paths import Paths
+from ml_backend.workspace.questions import QuestionStore
+from ml_backend.workspace.versions import load_index, save_index
+
+
+@dataclass(frozen=True)
+class Published:
+    model: str
+    index: int
+    changes: int  # of the log, when the index was fitted
+
+
+class Workspace:
+    def __init__(self, paths: Paths) -> None:
+        self.paths = paths
+        self.database = Database(paths.database)
+        self.crops = CropStore(self.database, paths.crops)
+        self.log = AnswerLog(self.database)
+        self.questions = QuestionStore(self.database, self.log)
+        self.models = ModelStore(self.database)
+
+    @classmethod
+    def open(cls, folder: Path) -> Self:
+        return cls(Paths.existing(folder))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.database.close()
+
+    def labels(self) -> Labels:
+        # The log first: a crop that it names is then surely in the pool.
+        entries = self.log.since(0)
+        return Labels(len(self.crops), (entry.answer() for _, entry in entries))
+
+    def published(self) -> Published | None:
+        fields = self.database.get("published")
+        return Published(**fields) if fields else None
+
+    def load_index(self, published: Published) -> Index:
+        return load_index(self.paths.index(published.index))
+
+    def publish(self, model: str, index: Index, changes: int) -> None:
+        before = self.published()
+        number = before.index + 1 if before else 0
+        save_index(index, self.paths.index(number))
+        self.database.put("published", asdict(Published(model, number, changes)))
+        # The one before stays, for a process that is about to load it.
+        self.paths.index(number - 2).unlink(missing_ok=True)
+
+    def backend_secret(self) -> str:
+        path = self.paths.private("backend-secret")
+        with self.paths.lock("secret"):
+            if not path.exists():
+                write_secret(path, secrets.token_urlsafe(32))
+        return path.read_text(encoding="utf-8").strip()
+
+    def remember(self, settings: Settings) -> None:
+        self.database.put("settings", settings.model_dump(mode="json", include=SHARED, exclude_unset=True))
+
+    def settings(self, given: Settings) -> Settings:
+        """What the backend last ran with, under what this process was given.
+
+        Otherwise `reid sync` in another terminal would forget the budget.
+        """
+        remembered = self.database.get("settings") or {}
+        return Settings(**{**remembered, **given.model_dump(exclude_unset=True)})

@@ -1,0 +1,43 @@
+"""Label Studio's HTTP API, used the way its own pages use it."""
+
+import re
+
+import httpx
+
+
+def choice(value, control="answer"):
+    return {"from_name": control, "to_name": "query", "type": "choices", "value": {"choices": [value]}}
+
+
+def cards(task):
+    """The identity numbers on a task's cards, in order."""
+    return [int(a["value"][3:]) for a in task["data"]["answers"] if a["value"].startswith("id:")]
+
+
+def pictures(html):
+    return re.findall(r'src="([^"]+)"', html)
+
+
+class Api:
+    def __init__(self, url, token, project=None):
+        self.url, self.project = url, project
+        self.http = httpx.Client(base_url=url, headers={"Authorization": f"Token {token}"}, timeout=60, trust_env=False)
+
+    def call(self, method, path, body=None, **parameters):
+        reply = self.http.request(method, f"/api/{path}", json=body, params=parameters)
+        assert reply.is_success, reply.text
+        return reply.json() if reply.content else None
+
+    def next_task(self):
+        reply = self.http.get(f"/api/projects/{self.project}/next/")
+        return None if reply.status_code == 404 else reply.raise_for_status().json()
+
+    def submit(self, task, *result, **fields):
+        return self.call("POST", f"tasks/{task['id']}/annotations/", {"result": result, "lead_time": 1.5, **fields})
+
+    def tasks(self):
+        return self.call("GET", "tasks/", project=self.project, fields="all", page_size=1000)["tasks"]
+
+    def act(self, action, tasks):
+        selected = {"selectedItems": {"all": False, "included": [task["id"] for task in tasks]}}
+        return self.call("POST", "dm/actions/", selected, id=action, project=self.project)
