@@ -16,7 +16,7 @@
     .reid .query img { width:200px; height:400px; object-fit:contain; background:#222; display:block }
 
     .reid .pager { display:flex; align-items:center; justify-content:space-between; gap:12px; margin-bottom:6px }
-    .reid .pager h4 { font-size:14px; line-height:18px; font-weight:400; margin:0 !important; color:inherit }
+    .reid .pager :is(h3, h4) { font-size:14px; line-height:18px; font-weight:400; margin:0 !important; color:inherit }
     .reid .pager .lsf-choices { display:flex; flex-wrap:nowrap; white-space:nowrap; gap:2px }
     .reid .pager .lsf-choice { margin:0; border-bottom:3px solid transparent }
     .reid .pager .lsf-choice:has(input:checked),
@@ -29,6 +29,7 @@
     .reid .answers label { width:100%; height:100%; margin:0; padding:2px; align-items:center; font-size:16px }
     .reid .answers label span:has(.card, .plain) { display:block; width:100%; padding:0 }
     .reid .plain { display:flex; align-items:center; padding:0 12px }
+    .reid .plain small { display:block; font-size:12px; font-weight:400 }
     .reid .card { display:grid; grid-template-columns:repeat(3,minmax(0,1fr)); gap:2px; font-size:13px; line-height:20px }
     .reid .card b { grid-column:1/-1; display:flex; align-items:center; padding:0 2px }
     .reid .card img { width:100%; aspect-ratio:1/2; object-fit:contain }

@@ -190,26 +190,29 @@ def train(workspace: WorkspaceOption = None) -> None:
     with _with_crops(settings) as opened, progress_bars() as progress:
         queues = _running_queues(opened.paths, settings)
         coordinator = Coordinator(opened, settings, queues)
+        # A training under way has missed the newest answers, so it is not the one asked for.
         earlier = len(opened.models.all())
         opened.models.request_training()
         if queues:
             say("Waiting for a worker. Ctrl-C stops the waiting, not the training.")
-        ended = []
-        while (job := coordinator.advance_models()) and not any(model.trains for model in ended):
+        while True:
+            job = coordinator.advance_models()
+            ended = [model for model in opened.models.all()[earlier:] if model.ended_at]
+            if job is None or any(model.trains for model in ended):
+                break
             if not queues:
+                # A failure is in the job's files, where the next pass finds it.
                 with suppress(ReidError):
                     run_build(job, settings, progress)
-            while job.is_waiting():
-                if step := job.progress():
-                    progress(*step)
-                time.sleep(1)
-            ended = opened.models.all()[earlier:]
-        models = [model for model in opened.models.all()[earlier:] if model.ended_at]
-    for model in models:
-        if model.state == ModelState.FAILED:
-            raise ReidError(f"Model {model.name} failed. {model.note}")
-        say(f"Model {model.name} ({'trained' if model.trains else 'embedded'}): {model.state}. {model.note or ''}")
-    if not any(model.trains for model in models):
+            if step := job.progress():
+                progress(*step)
+            time.sleep(0.5)
+        last = opened.models.all()[-1]
+    if last.state == ModelState.FAILED:
+        raise ReidError(f"Model {last.name} failed. {last.note}")
+    for model in ended:
+        say(f"Model {model.name} is {'trained' if model.trains else 'embedded'} and {model.state}. {model.note or ''}")
+    if not any(model.trains for model in ended):
         say("No network was trained: that takes the siamese learner and two labelled identities.")
 
 

@@ -25,12 +25,9 @@ _WEBHOOK_ACTIONS = [
 ]
 # The task list would otherwise open on columns of raw HTML.
 _HIDDEN_COLUMNS = [
-    f"tasks:{column}"
-    for column in (
-        "data.query data.pages data.answers data.suggested inner_id annotations_results annotations_ids "
-        "predictions_model_versions predictions_results file_upload storage_filename created_at updated_at "
-        "updated_by avg_lead_time draft_exists"
-    ).split()
+    *(f"tasks:data.{key}" for key in ("query", "pages", "answers", "suggested")),
+    *(f"tasks:{key}" for key in ("annotations_results", "annotations_ids", "predictions_results", "inner_id")),
+    *(f"tasks:{key}" for key in ("file_upload", "storage_filename", "updated_by", "updated_at", "draft_exists")),
 ]
 _FIRST_TAB: Any = {"title": "Queue", "hiddenColumns": {"explore": _HIDDEN_COLUMNS, "labeling": _HIDDEN_COLUMNS}}
 _WEBHOOK_WAIT_SECONDS = 15
@@ -95,7 +92,7 @@ def _choose_project(
         return ours[0]
     if project_id is None:
         with server.doing("create a project"):
-            project_id = server.sdk.projects.create(title=title or _PROJECT_TITLE, description=mark).id
+            return ProjectSummary.of(server.sdk.projects.create(title=title or _PROJECT_TITLE, description=mark))
     project = server.project(project_id)
     if project is None:
         raise ReidError(f"Label Studio at {server.url} has no project {project_id} that this token can see.")

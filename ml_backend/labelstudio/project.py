@@ -1,6 +1,7 @@
 """The connected project: pushing questions to it, and reconciling the log with it."""
 
 from datetime import datetime, timedelta
+from typing import Any
 
 from ml_backend.labelstudio.annotations import Annotation
 from ml_backend.labelstudio.link import Link
@@ -24,7 +25,7 @@ class Project:
     def push(self, questions: list[Question]) -> None:
         with self._live.current() as loop:
             assert loop is not None
-            tasks = [
+            tasks: list[Any] = [
                 {
                     "data": task_data(loop, question, self._live.files, self._link.image_prefix),
                     "meta": task_meta(self._workspace.paths.id, question.id),

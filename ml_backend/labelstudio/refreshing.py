@@ -71,7 +71,7 @@ class Refresher:
             try:
                 server = server_at(link.url, link.token)
                 with server.doing("update a task"):
-                    server.sdk.tasks.update(question.task, data=data, project=link.project)
+                    server.sdk.tasks.update(str(question.task), data=data, project=link.project)
                 self._sent[number] = data
             except ReidError as error:
                 _log.warning("%s", error)

@@ -19,7 +19,9 @@ from ml_backend.errors import ReidError
 Json = dict[str, Any]
 _PAGE = 200
 # The list applies to a task and to each of its annotations alike.
-_LISTED_FIELDS = "id,meta,annotations,result,updated_at,was_cancelled,completed_by,updated_by,parent_prediction,lead_time"
+_LISTED_FIELDS = (
+    "id,meta,annotations,result,updated_at,was_cancelled,completed_by,updated_by,parent_prediction,lead_time"
+)
 
 
 class LabelStudioError(ReidError):
@@ -39,7 +41,7 @@ class ProjectSummary:
     @classmethod
     def of(cls, project: Any) -> "ProjectSummary":
         created = project.created_at.timestamp()
-        return cls(project.id, created, project.description or "", project.label_config or "", project.task_number)
+        return cls(project.id, created, project.description or "", project.label_config or "", project.task_number or 0)
 
 
 class Server:
@@ -50,7 +52,7 @@ class Server:
         self._http = _client(url)
         with self.doing("use the token"):
             # No retries: an import that is sent twice queues its crops twice.
-            self.sdk = LabelStudio(base_url=url, api_key=token, httpx_client=self._http, max_retries=0)
+            self.sdk = LabelStudio(base_url=url, api_key=token, httpx_client=self._http, max_retries=0)  # type: ignore[no-untyped-call]
 
     @contextmanager
     def doing(self, what: str) -> Iterator[None]:
@@ -66,7 +68,7 @@ class Server:
 
     def projects(self) -> list[ProjectSummary]:
         with self.doing("list the projects"):
-            return [ProjectSummary.of(project) for project in self.sdk.projects.list()]
+            return list(map(ProjectSummary.of, self.sdk.projects.list()))
 
     def project(self, project: int) -> ProjectSummary | None:
         try:

@@ -18,7 +18,7 @@ _OTHER_ANSWERS = (
     (NEW, "n", "New person"),
     (UNUSABLE, "x", "Unusable crop"),
     (UNSURE, "s", "Not sure"),
-    (OTHER, "o", "Other number"),
+    (OTHER, "o", "<span>Other number<small>Tab, type it, Tab</small></span>"),
 )
 
 

@@ -75,7 +75,7 @@ def train(
 def _optimisers(network: SiameseNetwork, dtype: torch.dtype) -> list[torch.optim.Optimizer]:
     trunk = [parameter for parameter in network.trunk.parameters() if parameter.requires_grad]
     heads = [network.identification, *network.verification.parameters()]
-    groups = [
+    groups: list[dict[str, object]] = [
         {"params": [parameter for parameter in trunk if parameter.ndim != 4], "lr": _NORM_RATE},
         {"params": list(network.neck.parameters())},
         {"params": heads, "weight_decay": 0.0},

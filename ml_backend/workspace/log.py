@@ -54,8 +54,9 @@ class AnswerLog:
     def since(self, seq: int) -> list[tuple[int, Entry]]:
         return self._select("seq > ?", seq)
 
-    def latest_by_annotation(self, question: int) -> dict[int | None, tuple[int, Entry]]:
-        return {entry.annotation: (seq, entry) for seq, entry in self._select("question = ?", question)}
+    def latest_by_annotation(self, question: int) -> dict[int, tuple[int, Entry]]:
+        entries = self._select("question = ?", question)
+        return {entry.annotation: (seq, entry) for seq, entry in entries if entry.annotation is not None}
 
     def questions_of(self, annotation: int) -> set[int]:
         rows = self._database.rows("SELECT question FROM answers WHERE annotation = ?", annotation)

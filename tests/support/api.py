@@ -9,6 +9,10 @@ def choice(value, control="answer"):
     return {"from_name": control, "to_name": "query", "type": "choices", "value": {"choices": [value]}}
 
 
+def typed(number):
+    return {"from_name": "number", "to_name": "query", "type": "number", "value": {"number": number}}
+
+
 def cards(task):
     """The identity numbers on a task's cards, in order."""
     return [int(a["value"][3:]) for a in task["data"]["answers"] if a["value"].startswith("id:")]

@@ -18,18 +18,9 @@ from ml_backend.core.strategies.choice import Choice
 def select_ahsm_plus(choice: Choice) -> Ints:
     hardness = np.maximum(1 - spread_labels(choice.graph, choice.labels).chance, 0) + 1e-3
     hardness[choice.labels != NOBODY] = 0
+    # Answers that are still to come will settle the crops around them, whatever they say.
+    hardness *= np.maximum(1 - spread_labels(choice.graph, np.where(choice.waiting, 1, NOBODY)).chance, 0)
     reach = _reach(choice.graph)
-
-    def around(crop: int) -> tuple[Ints, np.ndarray]:
-        row = slice(reach.indptr[crop], reach.indptr[crop + 1])
-        return reach.indices[row], reach.data[row]
-
-    def settle(crop: int) -> None:
-        others, shares = around(crop)
-        hardness[others] *= 1 - shares
-
-    for crop in np.flatnonzero(choice.waiting):
-        settle(int(crop))
 
     # Gains only fall as crops are picked, so a stale gain is a bound and most are never recomputed.
     gains = (reach @ hardness)[choice.available]
@@ -39,13 +30,14 @@ def select_ahsm_plus(choice: Choice) -> Ints:
     picked: list[int] = []
     while len(picked) < choice.count:
         _, tie, best = heapq.heappop(heap)
-        others, shares = around(best)
+        row = slice(reach.indptr[best], reach.indptr[best + 1])
+        others, shares = reach.indices[row], reach.data[row]
         gain = float(shares @ hardness[others])
         if heap and gain < -heap[0][0]:
             heapq.heappush(heap, (-gain, tie, best))
         else:
             picked.append(best)
-            settle(best)
+            hardness[others] *= 1 - shares
     return np.array(picked)
 
 

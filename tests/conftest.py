@@ -1,0 +1,24 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+from ml_backend.datasets.drawn import draw_dataset
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+# A developer's own settings must not point a test at their workspace or their server.
+for name in list(os.environ):
+    ours = name.startswith(("REID_", "LABEL_STUDIO_")) or name == "REDIS_URL"
+    if ours and name not in ("REID_LABEL_STUDIO_ENV", "REID_TEST_BROWSER"):
+        del os.environ[name]
+os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+
+
+@pytest.fixture(scope="session")
+def drawn(tmp_path_factory):
+    """Market-1501's layout: 24 training people with 6 crops each, and 8 test people."""
+    folder = tmp_path_factory.mktemp("drawn")
+    draw_dataset(folder, people=24, test_people=8, cameras=3, views=2)
+    return folder

@@ -1,0 +1,102 @@
+import numpy as np
+import pytest
+
+from ml_backend.core.answers import Answer, Verdict
+from ml_backend.core.arrays import NOBODY, unit
+from ml_backend.core.calibration import CANDIDATES, NEW_PERSON, Calibration, Outcome, fit_calibration
+from ml_backend.core.graph import nearest_neighbours
+from ml_backend.core.index import fit_index
+from ml_backend.core.metric import fit_metric
+from ml_backend.core.metrics import Crops, score_retrieval
+from tests.support.pools import clusters, loop_over, next_round, person
+
+FEATURES, TRUTH = clusters(people=50)
+HALF = [(crop, TRUTH[crop]) for crop in range(0, len(TRUTH), 2)]
+
+
+def test_with_nobody_known_the_answer_is_a_new_person():
+    assert loop_over(FEATURES).recommend(0).best() == (NOBODY, 1.0)
+
+
+def test_an_identity_is_recommended_from_the_answer_that_makes_it():
+    loop = loop_over(FEATURES, [(crop, TRUTH[crop]) for crop in range(12, 600, 12)])
+    assert loop.recommend(1).best()[0] == NOBODY
+    loop.apply(person(0, 77))
+    assert loop.recommend(1).best()[0] == 77
+
+
+def test_thumbnails_are_labelled_crops_from_different_cameras():
+    loop = loop_over(FEATURES, [(crop, 1) for crop in (0, 3, 6, 9, 1, 2)])
+    views = loop.gallery.thumbnails(1, 11)
+    assert sorted(loop.cameras[views]) == [0, 1, 2]
+    assert set(views) <= {0, 3, 6, 9, 1, 2}
+
+
+def test_spread_labels_feed_training_and_nothing_else():
+    loop = loop_over(FEATURES, [(0, 1), (12, 2)])
+    assert loop.training_labels().tolist() == [1] * 12 + [2] * 12 + [NOBODY] * 576
+    assert loop.labels.members == {1: {0}, 2: {12}}
+    assert loop.gallery.thumbnails(1, 5) == [0]
+
+
+def test_nothing_is_spread_when_that_is_off_or_to_an_unusable_crop():
+    assert (loop_over(FEATURES, [(0, 1)], spread=False).training_labels() == 1).sum() == 1
+    loop = loop_over(FEATURES, [(0, 1)])
+    loop.apply(Answer("a", 5, Verdict.UNUSABLE))
+    assert loop.training_labels()[4:7].tolist() == [1, NOBODY, 1]
+
+
+def test_held_out_people_are_not_trained_on_even_by_spreading():
+    labels = loop_over(FEATURES, HALF).training_labels()
+    assert labels.tolist() == np.where(TRUTH % 10 == 0, NOBODY, TRUTH).tolist()
+
+
+def test_the_budget_counts_answers_and_the_queue_but_not_skips_or_imports():
+    loop = loop_over(FEATURES, [(crop, 1) for crop in range(12)], budget=0.05)
+    asked, waiting = np.zeros((2, 600), dtype=bool)
+    asked[7:40], waiting[30:40] = True, True
+    assert len(loop.next_round(2, asked, waiting, None)) == 30 - 5 - 10
+    waiting[15:] = asked[15:]
+    assert loop.stop_reason(asked, waiting) == "the budget is spent"
+
+
+def test_the_loop_stops_at_the_target_accuracy_once_there_is_enough_to_judge_by():
+    assert len(next_round(loop_over(FEATURES, HALF, target_accuracy=0.9))) == 0
+    assert len(next_round(loop_over(FEATURES, HALF[:70], target_accuracy=0.9))) == 30
+    assert len(next_round(loop_over(clusters(50, noise=5)[0], HALF, target_accuracy=0.9))) == 30
+
+
+@pytest.mark.parametrize(("noise", "rejected"), [(0.3, False), (0.45, False), (3, True)])
+def test_only_a_clearly_worse_model_is_rejected(noise, rejected):
+    loop = loop_over(FEATURES, HALF)
+    assert loop.rejects(fit_index(clusters(50, noise=noise)[0], loop.training_labels())) is rejected
+
+
+def test_the_metric_learns_to_ignore_what_varies_within_people():
+    features, truth = clusters(people=200, views=10, noise=1, width=256)
+    features[:, :32] += 8 * np.random.default_rng(1).normal(size=(2000, 32)).astype(np.float32)
+
+    def accuracy(labels):
+        unseen = Crops(unit(features @ fit_metric(features, labels)), truth, np.arange(2000))[1800:]
+        return score_retrieval(unseen, unseen).accuracies()["map"]
+
+    assert accuracy(np.where(truth <= 180, truth, NOBODY)) > accuracy(np.full(2000, NOBODY)) + 0.1
+
+
+def test_the_search_by_cells_finds_nearly_all_true_neighbours():
+    embeddings = unit(clusters(people=1000, views=12)[0])
+    exact, by_cells = (nearest_neighbours(embeddings, exact=way)[0] for way in (True, False))
+    assert (exact[:, :, None] == by_cells[:, None]).any(axis=2).mean() > 0.98
+    assert not (by_cells == np.arange(12_000)[:, None]).any()
+
+
+def test_calibration_finds_the_chances_that_answers_were_drawn_from():
+    rng = np.random.default_rng(0)
+    true = Calibration(np.array([9.0, 0.0, 7.0, 0.0, 5.0, 0.0]))
+    lists = [-np.sort(-rng.uniform(0, rng.uniform(0.2, 1), CANDIDATES + 1)) for _ in range(600)]
+    outcomes = [Outcome(s, rng.choice([*range(CANDIDATES + 1), NEW_PERSON], p=true.chances(s))) for s in lists]
+
+    def error(calibration):
+        return np.mean([np.abs(calibration.chances(s) - true.chances(s)).max() for s in lists])
+
+    assert error(fit_calibration(outcomes)) < 0.05 < error(fit_calibration([]))

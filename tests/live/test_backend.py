@@ -1,0 +1,182 @@
+"""The backend behind a real Label Studio, with answers given through its API."""
+
+import os
+import signal
+from pathlib import Path
+
+import httpx
+import pytest
+
+from tests.support.api import Api, cards, choice
+from tests.support.command import eventually
+
+pytestmark = pytest.mark.services
+
+
+def answer_truly(site, numbers):
+    task = site.api.next_task()
+    assert task, "the queue ran dry"
+    person = site.person_in(task)
+    assert sorted(cards(task)) == sorted(numbers.values())
+    site.api.submit(task, choice(f"id:{numbers[person]}" if person in numbers else "new"))
+    numbers.setdefault(person, len(numbers) + 1)
+    return task
+
+
+def trainings(site):
+    return [model["state"] for model in site.reid.status()["models"] if model["kind"] == "train"]
+
+
+def test_every_route_but_health_needs_the_secret(up):
+    assert up.backend.get("/health", auth=None).status_code == 200
+    for route in ("/setup", "/predict", "/webhook", "/anything"):
+        assert up.backend.post(route, json={}, auth=None).status_code == 401
+        assert up.backend.post(route, json={}, auth=("reid", "sécret")).status_code == 401
+    assert up.backend.post("/setup", json={}).json() == {"model_version": up.reid.status()["model_version"]}
+
+
+def test_bad_bodies_are_refused_and_foreign_tasks_get_no_prediction(up):
+    for body in (b"", b"[]", b"\xff", b'{"tasks": 3, "action": 3}'):
+        assert {up.backend.post(route, content=body).status_code for route in ("/predict", "/webhook")} == {400}
+    assert up.send_webhook("START_TRAINING", project={"id": 999}).status_code == 409
+    assert up.backend.post("/predict", json={"tasks": [{"data": {}}, {"meta": 3}]}).json()["results"] == [[], []]
+
+
+def test_the_private_server_is_closed_to_outsiders(up):
+    with httpx.Client(base_url=up.login["url"], trust_env=False) as stranger:
+        assert stranger.get(up.api.tasks()[0]["data"]["image"]).status_code == 401
+        stranger.get("/user/signup/")
+        form = {
+            "email": "a@example.com",
+            "password": "long-enough-9",
+            "csrfmiddlewaretoken": stranger.cookies["csrftoken"],
+        }
+        assert stranger.post("/user/signup/", data=form).status_code == 403
+    private = up.reid.workspace / "private"
+    assert private.stat().st_mode & 0o077 == 0
+    assert up.api.http.get("/data/local-files/?d=../private/login.json").is_client_error
+    logs = "".join(log.read_text() for log in (private / "logs").iterdir())
+    assert not [secret for secret in (up.secret, up.login["token"], up.login["password"]) if secret in logs]
+
+
+def test_rounds_retrain_once_each_until_the_budget_is_spent(start_site):
+    site, numbers, given = start_site(REID_ROUND_SHARE="0.125", REID_BUDGET="0.25"), {}, []
+    for finished_rounds in (1, 2):
+        given += [answer_truly(site, numbers) for _ in range(18)]
+        eventually(lambda: trainings(site) == ["published"] * finished_rounds)  # noqa: B023
+    # This process was not given the budget, and must not queue past it.
+    del site.reid.environment["REID_BUDGET"]
+    site.reid("sync")
+    assert site.api.next_task() is None
+    status = site.reid.status()
+    assert (status["answers"], status["round"], status["stopped"]) == (36, 2, "the budget is spent")
+    assert trainings(site) == ["published"] * 2
+    exported = {row["source"]: row["identity"] for row in site.reid.exported() if row["identity"]}
+    assert exported == {site.sources[task["data"]["crop"]]: str(numbers[site.person_in(task)]) for task in given}
+
+
+def test_each_kind_of_event_has_the_right_effect_with_or_without_its_webhook(start_site):
+    site = start_site(REID_LEARNER="light", REID_SYNC_SECONDS="3600")
+    api, reid = site.api, site.reid
+
+    first = api.next_task()
+    made = api.submit(first, choice("new"))
+    for _ in range(2):
+        assert site.send_webhook("ANNOTATION_CREATED", task=first, annotation=made).status_code == 200
+    assert (reid.status()["answers"], reid.status()["identities"]) == (1, 1)
+
+    skipped = api.next_task()
+    api.submit(skipped, choice("id:1"), was_cancelled=True)
+    copied = api.next_task()
+    assert api.act("predictions_to_annotations", [copied])["detail"] == "Created 1 annotations"
+    reid("sync")
+    assert (reid.status()["labelled"], reid.status()["queue"]["skipped"]) == (1, 1)
+
+    with site.webhooks_lost():
+        second = api.next_task()
+        missed = api.submit(second, choice("id:1"))
+        api.call("PATCH", f"annotations/{made['id']}/", {"result": [choice("unusable")]})
+        assert (site.label_of(first), site.label_of(second)) == (1, None)
+        reid("sync")
+        assert (site.label_of(first), site.label_of(second)) == (None, 1)
+        third = api.next_task()
+        api.submit(third, choice("new"))
+        api.call("DELETE", f"annotations/{missed['id']}/")
+        reid("sync")
+        assert (site.label_of(second), site.label_of(third)) == (None, 2)
+
+    # A late copy of the first webhook must not undo the edit.
+    site.send_webhook("ANNOTATION_CREATED", task=first, annotation=made)
+    assert site.label_of(first) is None
+    api.act("delete_tasks_annotations", [first])
+    assert reid.status()["unusable"] == 0
+
+    # Emptying the project sends nothing, loses nothing, and the queue comes back with the ids reused.
+    api.call("DELETE", f"projects/{api.project}/tasks/")
+    reid("sync")
+    assert site.label_of(third) == 2
+    crops = [task["data"]["crop"] for task in api.tasks()]
+    assert len(set(crops)) == len(crops) == reid.status()["queue"]["open"] > 10
+    assert third["data"]["crop"] not in crops
+
+    api.call("DELETE", f"projects/{api.project}/")
+    assert "is gone" in reid.refusal("sync")
+    assert reid.status()["jobs"]["failed"][0]["kind"] == "sync"
+    assert reid.finish("connect").code == 0
+    reid("sync")
+    assert (site.label_of(third), reid.status()["jobs"]["failed"]) == (2, [])
+
+
+def test_the_timer_finds_lost_answers_and_two_annotators_both_get_fresh_cards(start_site):
+    site = start_site(REID_LEARNER="light", REID_SYNC_SECONDS="2")
+    with site.webhooks_lost():
+        task = site.api.next_task()
+        site.api.submit(task, choice("new"))
+        eventually(lambda: site.label_of(task) == 1)
+
+    colleague = colleague_of(site)
+    held = {api: api.next_task() for api in (site.api, colleague)}
+    for created, api in enumerate([site.api, colleague, colleague, site.api], start=2):
+        api.submit(held[api], choice("new"))
+        held[api] = api.next_task()
+        assert sorted(cards(held[api])) == list(range(1, created + 1))
+
+    # What one skips goes to the other, with the people made since.
+    site.api.submit(held[site.api], was_cancelled=True)
+    colleague.submit(held[colleague], choice("new"))
+    inherited = colleague.next_task()
+    assert inherited["id"] == held[site.api]["id"]
+    assert 6 in cards(inherited)
+
+
+def colleague_of(site):
+    with httpx.Client(base_url=site.login["url"], trust_env=False) as browser:
+        invitation = site.api.call("GET", "invite")["invite_url"]
+        browser.get(invitation)
+        form = {
+            "email": "b@example.com",
+            "password": "long-enough-9",
+            "csrfmiddlewaretoken": browser.cookies["csrftoken"],
+        }
+        assert browser.post(invitation, data=form).is_redirect
+        return Api(site.login["url"], browser.get("/api/current-user/token").json()["token"], site.api.project)
+
+
+def test_the_queue_is_topped_up_during_a_training_and_a_killed_training_is_run_again(start_site):
+    site, numbers = start_site(REID_TRAIN_STEPS="100000", REID_SYNC_SECONDS="2"), {}
+    for _ in range(8):
+        answer_truly(site, numbers)
+    eventually(lambda: any("Training" in str(job["progress"]) for job in site.reid.status()["jobs"]["running"]))
+    for _ in range(22):
+        answer_truly(site, numbers)
+    assert trainings(site) == ["building"]
+
+    log = site.reid.workspace / "private" / "logs" / "heavy-worker.log"
+    os.kill(writer_of(log), signal.SIGKILL)
+    eventually(lambda: log.read_text().count("build('v1')") == 2)
+
+
+def writer_of(log):
+    """The process that this test's `reid up` started with that log as its output."""
+    [pid] = [int(out.parts[2]) for out in Path("/proc").glob("[0-9]*/fd/1") if os.path.realpath(out) == str(log)]
+    return pid

@@ -1,0 +1,88 @@
+import json
+import re
+import shutil
+
+import pytest
+
+from ml_backend.core.plan import StrategyName
+from ml_backend.simulation.run import Run
+from tests.support.command import Reid
+
+
+@pytest.fixture
+def reid(tmp_path):
+    return Reid(tmp_path / "unused")
+
+
+def runs(out):
+    found = json.loads((out / "results.json").read_text())["runs"]
+    for run in found:
+        for row in run["rounds"]:
+            del row["seconds"]
+    return found
+
+
+def test_every_strategy_gives_results_and_one_self_contained_report(reid, drawn, tmp_path):
+    reid("simulate", drawn, "--strategy", "all", "all-labels", "--seeds", 2, "--out", tmp_path)
+    found = runs(tmp_path)
+    assert [(run["strategy"], run["seed"]) for run in found] == [
+        (name, seed) for name in (*StrategyName, "all-labels") for seed in (0, 1)
+    ]
+    for run in found[:-2]:
+        assert [(row["labelled"], row["tasks"]) for row in run["rounds"]] == [(8, 8), (16, 16), (24, 24), (29, 29)]
+        for row in run["rounds"]:
+            assert 0 < row["rank1"] <= row["rank5"] <= row["rank10"] <= 1
+            assert 0 < row["map"] <= 1
+            assert row["comparisons_matched"] < row["comparisons"]
+    assert (found[-1]["rounds"][0]["labelled"], found[-1]["rounds"][0]["tasks"]) == (144, 0)
+    page = (tmp_path / "report.html").read_text()
+    assert re.findall(r'(?:src|href)="(.{5})', page) == ["data:"] * 3
+    assert "whose budget was 0.2, not 0.3" in reid.refusal("simulate", drawn, "--budget", 0.3, "--out", tmp_path)
+
+
+@pytest.mark.parametrize("learner", ["light", "siamese"])
+def test_an_interrupted_run_resumes_to_the_same_results(reid, drawn, tmp_path, monkeypatch, learner):
+    options = "simulate", drawn, "--strategy", "ahsm", "--seeds", 1, "--learner", learner, "--train-steps", 2
+    options += "--round-share", 0.15, "--budget", 0.3, "--patience", 3, "--error-rate", 0.1
+    reid(*options, "--out", tmp_path / "whole")
+    score = Run._accuracies
+
+    def interrupt_round_two(run, number):
+        if number == 2:
+            raise KeyboardInterrupt
+        return score(run, number)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Run, "_accuracies", interrupt_round_two)
+        reid.refusal(*options, "--out", tmp_path / "broken")
+    assert len(runs(tmp_path / "broken")[0]["rounds"]) == 1
+    reid(*options, "--out", tmp_path / "broken")
+    assert runs(tmp_path / "broken") == runs(tmp_path / "whole")
+    assert runs(tmp_path / "whole")[0]["rounds"][-1]["model_version"] == {"light": "v0", "siamese": "v2"}[learner]
+
+
+def test_the_labels_of_crops_that_nobody_was_asked_about_change_nothing(reid, drawn, tmp_path):
+    options = "--strategy", "ahsm-plus", "--seeds", 1
+    reid("simulate", drawn, *options, "--out", tmp_path / "true")
+    checkpoint = json.loads((tmp_path / "true/runs/ahsm-plus/0/checkpoint.json").read_text())
+    asked = {crop for crop, _ in checkpoint["answers"]}
+    train = shutil.copytree(drawn, tmp_path / "lying") / "bounding_box_train"
+    for crop, path in enumerate(sorted(train.iterdir())):
+        # A folder for each keeps the crops in their order.
+        (train / f"{crop:03}").mkdir()
+        path.rename(train / f"{crop:03}" / (path.name if crop in asked else f"0999{path.name[4:]}"))
+    reid("simulate", train.parent, *options, "--out", tmp_path / "false")
+    assert runs(tmp_path / "false") == runs(tmp_path / "true")
+
+
+def test_a_set_without_a_test_split_is_scored_on_held_out_people(reid, drawn, tmp_path):
+    out = reid("simulate", drawn / "bounding_box_train", "--seeds", 1, "--budget", 0.05, "--out", tmp_path)
+    assert "from 108 crops, and scoring on a quarter" in out
+
+
+def test_mistakes_get_a_message_that_names_the_cause(reid, drawn, tmp_path):
+    assert "no strategy called best" in reid.refusal("simulate", drawn, "--strategy", "best", "--out", tmp_path)
+    assert "--budget is not valid" in reid.refusal("simulate", drawn, "--budget", 20, "--out", tmp_path)
+    shutil.copy(next((drawn / "query").iterdir()), tmp_path / "someone.jpg")
+    assert "holds other files" in reid.refusal("simulate", drawn, "--out", tmp_path)
+    assert "has no labels" in reid.refusal("simulate", tmp_path, "--out", tmp_path / "out")

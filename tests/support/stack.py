@@ -1,0 +1,60 @@
+"""Real servers for the tests, all on loopback."""
+
+import json
+import signal
+from contextlib import contextmanager
+from pathlib import Path
+
+import httpx
+
+from ml_backend.workspace.workspace import Workspace
+from tests.support.api import Api
+
+
+@contextmanager
+def running(process):
+    """Yields a process, and stops it afterwards as a service manager would."""
+    try:
+        yield process
+    finally:
+        process.send_signal(signal.SIGTERM)
+        process.communicate(timeout=90)
+
+
+def login_of(reid, up):
+    done = reid.attempt("login", "--json")
+    assert done.code == 0, up.communicate(timeout=90)[0]
+    return json.loads(done.out)
+
+
+class Site:
+    """A workspace and its project, as a test sees them."""
+
+    def __init__(self, reid, login):
+        self.reid, self.login = reid, login
+        with Workspace.open(reid.workspace) as workspace:
+            self.secret = workspace.backend_secret()
+            self.sources = {source.crop: source.path for source in workspace.crops.sources()}
+        self.link = json.loads((reid.workspace / "private" / "link.json").read_text())
+        self.api = Api(login["url"], login["token"], self.link["project"])
+        self.backend = httpx.Client(base_url=self.link["backend_url"], trust_env=False, auth=("reid", self.secret))
+
+    def person_in(self, task):
+        return Path(self.sources[task["data"]["crop"]]).name[:4]
+
+    def label_of(self, task):
+        """The identity that an export gives the task's crop, or None."""
+        source = self.sources[task["data"]["crop"]]
+        return next(int(row["identity"] or 0) for row in self.reid.exported() if row["source"] == source) or None
+
+    def send_webhook(self, action, **payload):
+        return self.backend.post("/webhook", json={"action": action, "project": {"id": self.api.project}, **payload})
+
+    @contextmanager
+    def webhooks_lost(self):
+        [webhook] = self.api.call("GET", "webhooks/", project=self.api.project)
+        self.api.call("PATCH", f"webhooks/{webhook['id']}/", {"is_active": False})
+        try:
+            yield
+        finally:
+            self.api.call("PATCH", f"webhooks/{webhook['id']}/", {"is_active": True})

@@ -1,0 +1,69 @@
+"""Building and publishing models, with `reid train` doing the jobs itself."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+
+from ml_backend.datasets.drawn import draw_dataset
+from ml_backend.service.coordinator import Coordinator
+from ml_backend.service.heavy import run_build
+from ml_backend.settings import Settings
+from ml_backend.workspace.workspace import Workspace
+from tests.support.command import Reid
+
+
+@pytest.fixture
+def reid(tmp_path):
+    return Reid(tmp_path / "workspace")
+
+
+def models(reid):
+    return [(model["kind"], model["state"]) for model in reid.status()["models"]]
+
+
+def test_imported_labels_train_a_model_that_can_be_evaluated(reid, drawn):
+    reid("import", drawn)
+    assert "no model yet" in reid.refusal("evaluate", drawn)
+    assert "v1 is trained and published" in reid("train")
+    scores = json.loads(reid("evaluate", drawn, "--json"))
+    assert scores["model_version"] == "v1"
+    assert 0.5 < scores["rank1"] <= scores["rank5"] <= scores["rank10"] <= 1
+    assert "would flatter" in reid.refusal("evaluate", drawn, "--validate")
+
+
+def test_crops_imported_later_are_embedded(reid, drawn):
+    reid("import", drawn, "--hide-labels")
+    assert "No network was trained" in reid("train")
+    reid("import", drawn / "query")
+    reid("train")
+    assert models(reid) == [("embed", "published"), ("embed", "published"), ("train", "published")]
+    with Workspace.open(reid.workspace) as workspace:
+        assert len(workspace.load_index(workspace.published()).embeddings) == 144 + 24
+
+
+def test_a_failed_job_is_reported_and_can_be_tried_again(reid, drawn, tmp_path):
+    reid("import", drawn, "--hide-labels")
+    assert "gone.safetensors" in reid.refusal("train", REID_WEIGHTS=str(tmp_path / "gone.safetensors"))
+    status = reid.status()
+    assert status["model_version"] is None
+    assert "gone.safetensors" in status["jobs"]["failed"][0]["error"]
+    reid("train")
+    assert reid.status()["jobs"] == {"queued": [], "running": [], "failed": []}
+
+
+def test_a_clearly_worse_model_is_not_published(reid, tmp_path):
+    draw_dataset(tmp_path / "crops", people=50, test_people=0, cameras=3, views=2)
+    reid("import", tmp_path / "crops")
+    settings = Settings(image_height=64, device="cpu")
+    with Workspace.open(reid.workspace) as workspace:
+        coordinator = Coordinator(workspace, settings, None)
+        first = coordinator.advance_models()
+        run_build(first, settings)
+        second = coordinator.advance_models()
+        shutil.copytree(first.version.folder, second.version.folder)
+        np.save(second.version.folder / "features.npy", np.random.default_rng(0).permutation(first.version.features()))
+        assert coordinator.advance_models() is None
+    assert models(reid) == [("embed", "published"), ("train", "rejected")]
+    assert reid.status()["model_version"] == "v0"
