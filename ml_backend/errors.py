@@ -3,3 +3,7 @@
 
 class ReidError(Exception):
     """Its text names the cause and, where there is one, the fix."""
+
+
+def describe(error: Exception) -> str:
+    return str(error) if isinstance(error, ReidError) else f"{type(error).__name__}: {error}"

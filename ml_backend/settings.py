@@ -57,7 +57,7 @@ class Settings(BaseSettings, ModelOptions):
     redis_url: SecretStr | None = Field(None, validation_alias="REDIS_URL")
 
     def plan(self) -> Plan:
-        return Plan(**{name: getattr(self, name) for name in Plan.__dataclass_fields__})
+        return Plan(**self.model_dump(include=set(Plan.__dataclass_fields__)))
 
     def address_of_backend(self, port: int) -> str:
         """Where Label Studio calls the backend."""

@@ -31,8 +31,8 @@ def simulate(
             "fully labelled pool. Default: ahsm-plus and random.",
         ),
     ] = None,
-    learner: Annotated[Learner, typer.Option(help="`light` trains no network.")] = Learner.LIGHT,
-    budget: Annotated[float, typer.Option(help="The share of the pool to label.")] = 0.2,
+    learner: Annotated[Learner, typer.Option(envvar="REID_LEARNER", help="`light` trains no network.")] = Learner.LIGHT,
+    budget: Annotated[float, typer.Option(envvar="REID_BUDGET", help="The share of the pool to label.")] = 0.2,
     seeds: Annotated[int, typer.Option(min=1, max=100, help="Runs for each strategy.")] = 3,
     patience: Annotated[
         int | None, typer.Option(min=1, help="Cards read before answering “new person”. Default: all.")

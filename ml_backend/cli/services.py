@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from ml_backend.service.launcher.private_label_studio import Login
 
 _DEFAULT_PORT = 9090
-HostOption = Annotated[str | None, typer.Option(help="The address to listen on. Default: 127.0.0.1.")]
+HostOption = Annotated[str | None, typer.Option(help="The address to listen on. Default: the last one, or 127.0.0.1.")]
 PortOption = Annotated[int | None, typer.Option(help="The backend's port. Default: the last one, or 9090.")]
 
 
@@ -102,13 +102,13 @@ def connect(
         if url is None:
             raise ReidError("Name the server with --url or LABEL_STUDIO_URL.")
         server = Server(url, given_token(settings, earlier))
-        serving, port = opened.paths.is_locked("serve"), _backend_port(opened, settings)
+        moved = settings.model_fields_set & {"backend_url", "host", "port"}
+        serving, port = opened.paths.is_locked("serve"), _resume_address(opened, settings)
         if not serving:
             # Label Studio accepts only a backend that answers.
             app = create_app(Backend(opened, settings, None), opened.backend_secret())
             start_serving(app, settings.host, port)
-        opened.database.put("backend_port", port)
-        moved = settings.model_fields_set & {"backend_url", "host", "port"}
+            opened.database.put("backend_address", [settings.host, port])
         address = earlier.backend_url if earlier and not moved else settings.address_of_backend(port)
         link = connect_project(
             opened, server, earlier, project_id=project_id, title=title, backend_url=address, tell=say
@@ -148,10 +148,10 @@ def serve(host: HostOption = None, port: PortOption = None, workspace: Workspace
     queues.check()
     try:
         with opened.paths.lock("serve").acquire(timeout=1):
-            backend, port = Backend(opened, settings, queues), _backend_port(opened, settings)
+            backend, port = Backend(opened, settings, queues), _resume_address(opened, settings)
             backend.warm_up()
             start_serving(create_app(backend, opened.backend_secret()), settings.host, port)
-            opened.database.put("backend_port", port)
+            opened.database.put("backend_address", [settings.host, port])
             opened.remember(settings)
             say(f"Listening on {settings.host}:{port}.")
             keep_time(backend, settings.sync_seconds)
@@ -223,8 +223,12 @@ def _with_crops(settings: Settings) -> Workspace:
     return opened
 
 
-def _backend_port(workspace: Workspace, settings: Settings) -> int:
-    return int(settings.port or workspace.database.get("backend_port") or _DEFAULT_PORT)
+def _resume_address(workspace: Workspace, settings: Settings) -> int:
+    """Sets the host, and returns the port: those given, or else those that Label Studio was told."""
+    host, port = workspace.database.get("backend_address") or (settings.host, _DEFAULT_PORT)
+    if "host" not in settings.model_fields_set:
+        settings.host = host
+    return int(settings.port or port)
 
 
 def _running_queues(paths: Paths, settings: Settings) -> Queues | None:

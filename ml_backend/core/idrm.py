@@ -53,8 +53,6 @@ class Gallery:
     def thumbnails(self, identity: int, crop: int) -> list[int]:
         """The identity's view nearest to the crop, then the most unlike ones, from other cameras first."""
         crops = self._crops_of(identity)
-        if not len(crops):
-            return []
         views, cameras = self._embeddings[crops], self._cameras[crops]
         shown = [int(np.argmax(views @ self._embeddings[crop]))]
         while len(shown) < min(THUMBNAILS, len(crops)):

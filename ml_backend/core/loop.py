@@ -82,7 +82,7 @@ class Loop:
         labels = self.labels.identity
         if self.plan.spread:
             labels = spread_labels(self.index.graph_without(self.labels.unusable), labels).labels
-        return np.where(is_held_out(labels), NOBODY, labels)
+        return np.where(is_held_out(labels) & self.plan.hold_out, NOBODY, labels)
 
     def network_labels(self) -> Ints | None:
         """The training labels, or None while they hold fewer than two people to tell apart."""
@@ -94,6 +94,8 @@ class Loop:
         return fit_index(features, self.training_labels()[: len(features)])
 
     def held_out(self, index: Index | None = None) -> Retrieval | None:
+        if not self.plan.hold_out:
+            return None
         embeddings = (index or self.index).embeddings
         seen = slice(min(len(embeddings), len(self.index.embeddings)))
         return score_held_out(embeddings[seen], self.labels.identity[seen], self.cameras[seen])

@@ -29,6 +29,7 @@ class Plan:
     target_accuracy: float | None = None
     hard_factor: float = 2.0
     spread: bool = True
+    hold_out: bool = True
     seed: int = 0
 
     def round_size(self, crops: int) -> int:

@@ -23,7 +23,8 @@ def read_split(folder: Path) -> Dataset:
 
 
 def names_fit(paths: list[Path]) -> bool:
-    return all(_NAME.match(path.name) for path in paths)
+    """Most of them do. The others are then refused by name, so that no camera is dropped in silence."""
+    return 2 * sum(bool(_NAME.match(path.name)) for path in paths) > len(paths)
 
 
 def _split(folder: Path) -> list[Record]:
@@ -31,7 +32,7 @@ def _split(folder: Path) -> list[Record]:
     for path in image_files(folder) if folder.is_dir() else []:
         if not (match := _NAME.match(path.name)):
             raise ReidError(
-                f"{path} is in Market-1501's layout but is not named like 0002_c1s1_000451_03.jpg. "
+                f"{path} lies among Market-1501's file names but is not named like 0002_c1s1_000451_03.jpg. "
                 "Rename it or move it out."
             )
         person, camera = int(match[1]), int(match[2])

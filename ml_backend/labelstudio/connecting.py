@@ -6,26 +6,21 @@ from importlib.resources import files
 from typing import Any
 from urllib.parse import quote, urlsplit
 
+from ml_backend.core.plan import Plan
 from ml_backend.errors import ReidError
 from ml_backend.labelstudio.link import Link
+from ml_backend.labelstudio.project import Project
 from ml_backend.labelstudio.server import LabelStudioError, ProjectSummary, Server
+from ml_backend.workspace.live import LiveLoop
 from ml_backend.workspace.workspace import Workspace
 
 BACKEND_TITLE = "reid"
 BACKEND_USER = "reid"
 _PROJECT_TITLE = "Person re-identification"
 _MARK = "label-studio-reid workspace "
-_WEBHOOK_ACTIONS = [
-    "ANNOTATION_CREATED",
-    "ANNOTATIONS_CREATED",
-    "ANNOTATION_UPDATED",
-    "ANNOTATIONS_DELETED",
-    "TASKS_DELETED",
-    "PROJECT_UPDATED",
-]
 # The task list would otherwise open on columns of raw HTML.
 _HIDDEN_COLUMNS = [
-    *(f"tasks:data.{key}" for key in ("query", "pages", "answers", "suggested")),
+    *(f"tasks:data.{key}" for key in ("crop", "query", "pages", "answers", "suggested")),
     *(f"tasks:{key}" for key in ("annotations_results", "annotations_ids", "predictions_results", "inner_id")),
     *(f"tasks:{key}" for key in ("file_upload", "storage_filename", "updated_by", "updated_at", "draft_exists")),
 ]
@@ -50,7 +45,7 @@ def connect_project(
     """The backend must be answering at `backend_url`."""
     with workspace.paths.lock("advance"):
         project = _choose_project(workspace, server, earlier, project_id, title, tell)
-        _configure(server, project.id)
+        _configure(server, project)
         tell(f"Project {project.id} has the labelling screen and sequential sampling.")
         prefix = _serve_images(workspace, server, project.id)
         tell("Label Studio serves the crops.")
@@ -63,7 +58,7 @@ def connect_project(
             backend_url=backend_url,
         )
         if not _is_linked(project, earlier):
-            _forget_tasks(workspace)
+            _leave(workspace, earlier, tell)
         link.save(workspace.paths)
     _connect_backend(workspace, server, link)
     tell(f"Label Studio gets live predictions from {backend_url}.")
@@ -124,13 +119,16 @@ def _refuse_other_work(server: Server, project: ProjectSummary) -> None:
     )
 
 
-def _configure(server: Server, project: int) -> None:
+def _configure(server: Server, project: ProjectSummary) -> None:
     screen = files("label_config")
     with server.doing("set the project's labelling config"):
+        # A team may have written its own rules there.
+        if not project.has_instructions:
+            instructions = (screen / "instructions.html").read_text(encoding="utf-8")
+            server.sdk.projects.update(project.id, expert_instruction=instructions)
         updated = server.sdk.projects.update(
-            project,
+            project.id,
             label_config=(screen / "screen.xml").read_text(encoding="utf-8"),
-            expert_instruction=(screen / "instructions.html").read_text(encoding="utf-8"),
             sampling="Sequential sampling",
             maximum_annotations=1,
             show_skip_button=True,
@@ -138,10 +136,10 @@ def _configure(server: Server, project: int) -> None:
             show_collab_predictions=True,
             evaluate_predictions_automatically=False,
         )
-        if not server.sdk.views.list(project=project):
-            server.sdk.views.create(project=project, data=_FIRST_TAB)
+        if not server.sdk.views.list(project=project.id):
+            server.sdk.views.create(project=project.id, data=_FIRST_TAB)
     if updated.sampling != "Sequential sampling":
-        raise ReidError(f"Project {project} would not take sequential sampling, which the queue needs.")
+        raise ReidError(f"Project {project.id} would not take sequential sampling, which the queue needs.")
 
 
 def _serve_images(workspace: Workspace, server: Server, project: int) -> str:
@@ -166,7 +164,14 @@ def _serve_images(workspace: Workspace, server: Server, project: int) -> str:
     raise ReidError(f"Label Studio did not serve a crop from {crops}. {advice}")
 
 
-def _forget_tasks(workspace: Workspace) -> None:
+def _leave(workspace: Workspace, earlier: Link | None, tell: Callable[[str], None]) -> None:
+    if earlier:
+        try:
+            Project(LiveLoop(workspace, Plan()), earlier).reconcile(everything=True)
+        except ReidError:
+            tell(
+                f"Project {earlier.project} at {earlier.url} could not be read once more. Its earlier answers are kept."
+            )
     with workspace.database.transaction():
         for question in workspace.questions.with_tasks():
             workspace.questions.set_task(question.id, None)
@@ -210,8 +215,8 @@ def _connect_webhook(workspace: Workspace, server: Server, link: Link) -> None:
         fields: dict[str, Any] = {
             "url": url,
             "headers": headers,
-            "actions": _WEBHOOK_ACTIONS,
-            "send_for_all_actions": False,
+            # Label Studio empties a list of actions whenever the webhook is switched off and on.
+            "send_for_all_actions": True,
             "send_payload": True,
             "is_active": True,
         }

@@ -57,21 +57,26 @@ class Project:
 
     def _list(self, changed_after: datetime | None) -> tuple[int, dict[int | None, int | None]]:
         """The count of news, and the question of each task that was listed."""
-        news, began = 0, None
-        listed: dict[int | None, int | None] = {}
-        holders: dict[int, int] = {}
         listed_at = self._workspace.log.last_seq()
-        for moment, page in self._server.tasks(self._link.project, changed_after):
-            began = began or moment.isoformat()
-            for task in page:
-                number = listed[task["id"]] = question_in(task, self._workspace.paths.id)
-                question = self._workspace.questions.get(number) if number else None
-                if question is None:
-                    continue
+        began, tasks = self._server.tasks(self._link.project, changed_after)
+        listed: dict[int | None, int | None] = {
+            task["id"]: question_in(task, self._workspace.paths.id) for task in tasks
+        }
+        questions = {number: self._workspace.questions.get(number) for number in listed.values() if number}
+        if None in questions.values():
+            raise LabelStudioError(
+                f"Project {self._link.project} has tasks that this workspace never made, so the workspace is an older "
+                "copy, and the project's identity numbers are not its own. Use the newer copy, or carry on in an "
+                "empty project with `reid connect --project-id`."
+            )
+        news = 0
+        holders: dict[int, int] = {}
+        for task in tasks:
+            if question := questions.get(listed[task["id"]] or 0):
                 # A copy of a task can hold answers too, but says nothing of the original's.
                 holder = holders.setdefault(question.id, (changed_after and question.task) or task["id"])
                 news += self._take(question, task, listed_at, original=holder == task["id"])
-        self._workspace.database.put("listed_up_to", began)
+        self._workspace.database.put("listed_up_to", began.isoformat())
         return news, listed
 
     def _take(self, question: Question, task: Json, listed_at: int, *, original: bool) -> int:

@@ -23,7 +23,7 @@ def record(live: LiveLoop, question: Question, annotation: Annotation, listed_at
                 return False
         verdict, identity = annotation.reading()
         if verdict is Verdict.PERSON and identity == NOBODY:
-            identity = workspace.log.identity_for(f"question:{question.id}")
+            identity = workspace.log.new_identity(question.id)
         elif verdict is Verdict.PERSON and not workspace.log.has_identity(identity):
             verdict, identity = Verdict.VOID, NOBODY
         with live.current() as loop:

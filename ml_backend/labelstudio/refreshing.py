@@ -7,8 +7,8 @@ from concurrent.futures import Future, ThreadPoolExecutor
 
 from ml_backend.errors import ReidError
 from ml_backend.labelstudio.link import Link
-from ml_backend.labelstudio.server import server_at
-from ml_backend.labelstudio.tasks import task_data
+from ml_backend.labelstudio.server import Json, server_at
+from ml_backend.labelstudio.tasks import prediction, suggestion_in, task_data
 from ml_backend.workspace.live import LiveLoop
 from ml_backend.workspace.questions import Question, State
 
@@ -23,18 +23,29 @@ class Refresher:
         self._threads = ThreadPoolExecutor(4)
         self._locks = [threading.Lock() for _ in range(16)]
         self._sent: dict[int, object] = {}
+        self._last_served = 0
+
+    def note_served(self, question: Question) -> None:
+        """Label Studio is showing this task to someone, so the stream will go on from here."""
+        self._workspace.questions.mark_served(question.id)
+        self._last_served = question.task or 0
+        self._sent.pop(question.id, None)
 
     def after_answer(self, link: Link, answered: Question, annotator: int | None) -> list[Future[None]]:
         """Start rewriting each task that could be this annotator's next."""
         waiting = self._workspace.questions.in_state(State.OPEN)
-        unserved = [question for question in waiting if question.served_at is None]
+
+        def following(task: int) -> list[Question]:
+            return [question for question in waiting if (question.task or 0) > task]
+
+        head = following(max(self._last_served, answered.task or 0))
         if self._workspace.log.annotators_since(time.time() - _RECENT_SECONDS) > 1:
             # A colleague may submit at the same moment and take the first.
-            due = unserved[:2]
+            due = head[:2]
         else:
-            # Nobody else holds a lock, so the stream goes on in order, served before or not.
-            task = answered.task or 0
-            due = [question for question in waiting if (question.task or 0) > task][:1] + unserved[:1]
+            # The last task served may only have been looked at from the task list.
+            due = head[:1] + following(answered.task or 0)[:1]
+        due += [question for question in waiting if question.served_at is None][:1]
         skipped = self._workspace.questions.in_state(State.SKIPPED)
         due += next(([q] for q in skipped if not self._was_skipped_by(q, annotator)), [])
         return [self._threads.submit(self._rewrite, link, id_) for id_ in dict.fromkeys(q.id for q in due)]
@@ -66,12 +77,25 @@ class Refresher:
                 if not (loop and question and question.task) or question.state == State.ANSWERED:
                     return
                 data = task_data(loop, question, self._live.files, link.image_prefix)
-            if self._sent.get(number) == data:
-                return
+                suggested = suggestion_in({"data": data})
+                assert suggested is not None
+                assert self._live.published is not None
+                score = loop.recommend(question.crop).chance_of(suggested)
+                prefill = prediction(suggested, score, self._live.published.model)
             try:
-                server = server_at(link.url, link.token)
-                with server.doing("update a task"):
-                    server.sdk.tasks.update(str(question.task), data=data, project=link.project)
-                self._sent[number] = data
+                if self._sent.get(number) != data:
+                    _send(link, question.task, data, prefill)
+                    self._sent[number] = data
             except ReidError as error:
                 _log.warning("%s", error)
+
+
+def _send(link: Link, task: int, data: Json, prefill: Json) -> None:
+    server = server_at(link.url, link.token)
+    with server.doing("update a task"):
+        updated = server.sdk.tasks.update(str(task), data=data, project=link.project).model_dump(warnings=False)
+        # Label Studio shows a stored prediction without asking again, so it must follow the cards.
+        # It is not deleted: a Submit that refers to it would then fail.
+        for stored in updated["predictions"]:
+            if stored["model_version"] == prefill["model_version"] and stored["result"] != prefill["result"]:
+                server.sdk.predictions.update(stored["id"], task=task, **prefill)

@@ -37,11 +37,19 @@ class ProjectSummary:
     description: str
     label_config: str
     tasks: int
+    has_instructions: bool
 
     @classmethod
     def of(cls, project: Any) -> "ProjectSummary":
         created = project.created_at.timestamp()
-        return cls(project.id, created, project.description or "", project.label_config or "", project.task_number or 0)
+        return cls(
+            project.id,
+            created,
+            project.description or "",
+            project.label_config or "",
+            project.task_number or 0,
+            bool(project.expert_instruction),
+        )
 
 
 class Server:
@@ -79,14 +87,15 @@ class Server:
                 return None
             raise
 
-    def tasks(self, project: int, changed_after: datetime | None = None) -> Iterator[tuple[datetime, list[Json]]]:
-        """Pages of tasks, with annotations and without their bulky data, each with the server's time.
+    def tasks(self, project: int, changed_after: datetime | None = None) -> tuple[datetime, list[Json]]:
+        """The server's time at the start, and the tasks with their annotations but not their bulky data.
 
         Paged by id, since numbered pages skip a task when an earlier one is deleted meanwhile.
         """
-        after = 0
+        began: datetime | None = None
+        tasks: list[Json] = []
         while True:
-            filters = [_greater("id", "Number", after)]
+            filters = [_greater("id", "Number", tasks[-1]["id"] if tasks else 0)]
             if changed_after:
                 filters.append(_greater("updated_at", "Datetime", f"{changed_after:%Y-%m-%dT%H:%M:%S.%fZ}"))
             query = {"filters": {"conjunction": "and", "items": filters}, "ordering": ["tasks:id"]}
@@ -100,10 +109,10 @@ class Server:
                 query=json.dumps(query),
             )
             page = reply.json()
-            yield parsedate_to_datetime(reply.headers["Date"]), page["tasks"]
+            began = began or parsedate_to_datetime(reply.headers["Date"])
+            tasks += page["tasks"]
             if len(page["tasks"]) >= page["total"]:
-                return
-            after = max(task["id"] for task in page["tasks"])
+                return began, tasks
 
     def serves(self, path: str, content: bytes) -> bool:
         with self.doing("fetch a thumbnail"):

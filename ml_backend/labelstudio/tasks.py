@@ -51,11 +51,8 @@ def task_data(loop: Loop, question: Question, files: list[str], image_prefix: st
         return f'<img{" loading=lazy" if lazy else ""} src="{escape(image_prefix + files[crop])}">'
 
     recommendation = loop.recommend(question.crop)
-    # Once Label Studio has stored a prediction it shows that one, so the task must keep agreeing.
-    suggested = recommendation.best()[0] if question.suggested is None else question.suggested
+    suggested, _ = recommendation.best()
     identities = recommendation.ranking.identities[:CANDIDATES].tolist()
-    if suggested != NOBODY and suggested not in identities:
-        identities = [*identities[: CANDIDATES - 1], suggested]
 
     answers = []
     for place, identity in enumerate(identities):

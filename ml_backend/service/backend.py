@@ -6,6 +6,7 @@ from concurrent.futures import wait
 
 from pydantic import BaseModel
 
+from ml_backend.core.answers import Verdict
 from ml_backend.core.arrays import NOBODY
 from ml_backend.errors import ReidError
 from ml_backend.labelstudio.annotations import Annotation, Id
@@ -17,12 +18,14 @@ from ml_backend.labelstudio.tasks import prediction, question_in, suggestion_in
 from ml_backend.service.queues import Listing, Queues
 from ml_backend.settings import Settings
 from ml_backend.workspace.live import LiveLoop
-from ml_backend.workspace.questions import Question, State
+from ml_backend.workspace.questions import Question
 from ml_backend.workspace.workspace import Workspace
 
 _log = logging.getLogger(__name__)
 # Label Studio gives a webhook one second, and the annotator's next task is fetched right after.
 _WEBHOOK_SECONDS = 0.85
+# Replying late costs less than a next task without the person just created: the answer is stored already.
+_NEW_PERSON_SECONDS = 4
 
 
 class Reference(BaseModel):
@@ -55,14 +58,13 @@ class Backend:
         question, suggested = self._question_of(task), suggestion_in(task)
         if question is None or suggested is None:
             return None
+        # Several at once are "Retrieve predictions", which shows them to nobody.
+        if alone:
+            self._refresher.note_served(question)
         with self._live.current() as loop:
             if loop is None or (suggested != NOBODY and suggested not in loop.labels.members):
                 return None
             score = loop.recommend(question.crop).chance_of(suggested)
-        # The stream serves tasks in order. Any other request is someone browsing the project.
-        unserved = (q for q in self._workspace.questions.in_state(State.OPEN) if q.served_at is None)
-        served = alone and (question.served_at is not None or next(unserved, None) == question)
-        self._workspace.questions.note_prefill(question.id, suggested, served=served)
         return prediction(suggested, score, self.model_version())
 
     def handle(self, event: Event) -> None:
@@ -88,7 +90,8 @@ class Backend:
             self.ask_to_advance()
         elif question and isinstance(event.annotation, Annotation) and record(self._live, question, event.annotation):
             rewrites = self._refresher.after_answer(link, question, event.annotation.annotator)
-            wait(rewrites, deadline - time.monotonic())
+            created = event.annotation.reading() == (Verdict.PERSON, NOBODY)
+            wait(rewrites, _NEW_PERSON_SECONDS if created else deadline - time.monotonic())
             self.ask_to_advance()
 
     def _delete(self, annotation: int) -> None:

@@ -6,7 +6,7 @@ import numpy as np
 
 from ml_backend.core.arrays import Mask
 from ml_backend.core.loop import Loop
-from ml_backend.errors import ReidError
+from ml_backend.errors import describe
 from ml_backend.labelstudio.link import read_link
 from ml_backend.labelstudio.project import Project
 from ml_backend.service.queues import Listing, Queues
@@ -34,8 +34,8 @@ class Coordinator:
             training = Training(self._live, settings)
             try:
                 self._tend_project(listing, settings, training)
-            except ReidError as error:
-                self._workspace.database.put("sync_error", str(error))
+            except Exception as error:
+                self._workspace.database.put("sync_error", describe(error))
                 raise
             finally:
                 # Models are built and published even while Label Studio is away.

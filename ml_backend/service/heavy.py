@@ -2,12 +2,14 @@
 
 import time
 
-from ml_backend.errors import ReidError
+from ml_backend.errors import ReidError, describe
 from ml_backend.progress import Progress, unwatched
 from ml_backend.service.queues import Queues, find_redis_url
 from ml_backend.settings import Settings, load_settings
 from ml_backend.workspace.builds import Build
 from ml_backend.workspace.paths import Paths
+
+_MOST_ATTEMPTS = 2
 
 
 def build(name: str) -> None:
@@ -33,6 +35,11 @@ def run_build(job: Build, settings: Settings, progress: Progress = unwatched) ->
         if not job.is_waiting():
             return
         try:
+            if job.count_attempt() > _MOST_ATTEMPTS:
+                raise ReidError(
+                    f"Its worker was killed {_MOST_ATTEMPTS} times. If memory ran out, lower REID_IMAGE_HEIGHT "
+                    "or use REID_BACKBONE=resnet18."
+                )
             # Imported under the lock, so that the job counts as running while torch loads.
             from ml_backend.model.build import build_version
 
@@ -45,6 +52,5 @@ def run_build(job: Build, settings: Settings, progress: Progress = unwatched) ->
                 progress=report,
             )
         except Exception as error:
-            message = str(error) if isinstance(error, ReidError) else f"{type(error).__name__}: {error}"
-            job.fail(message)
-            raise ReidError(f"Model {job.name} failed. {message}") from error
+            job.fail(describe(error))
+            raise ReidError(f"Model {job.name} failed. {describe(error)}") from error

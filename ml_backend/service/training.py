@@ -8,6 +8,7 @@ from ml_backend.core.arrays import NOBODY
 from ml_backend.core.holdout import is_held_out
 from ml_backend.core.index import fit_index
 from ml_backend.core.plan import Learner
+from ml_backend.errors import describe
 from ml_backend.settings import Settings
 from ml_backend.workspace.builds import Build
 from ml_backend.workspace.live import LiveLoop
@@ -29,7 +30,12 @@ class Training:
             return
         job = Build(self._workspace.paths, model.name)
         if job.version.folder.exists():
-            self._judge(model)
+            try:
+                self._judge(model)
+            except Exception as error:
+                # Left as it is, this model would end every later pass before the queue is topped up.
+                _log.exception("Model %s cannot be used.", model.name)
+                self._workspace.models.end(model, ModelState.FAILED, describe(error))
         elif error := job.error():
             self._workspace.models.end(model, ModelState.FAILED, error)
         elif job.is_waiting():

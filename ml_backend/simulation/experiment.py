@@ -51,8 +51,10 @@ class Experiment:
 
     def _play(self, strategy: str, seed: int) -> None:
         plan = replace(self.settings.plan(), seed=seed, target_accuracy=None)
-        if strategy != ALL_LABELS:
-            plan = replace(plan, strategy=StrategyName(strategy))
+        # The reference trains on every identity, so holding some out counts against the strategies.
+        plan = (
+            replace(plan, hold_out=False) if strategy == ALL_LABELS else replace(plan, strategy=StrategyName(strategy))
+        )
         folder = self.out / "runs" / strategy / str(seed)
         done, rounds = len(read_checkpoint(folder).rounds), round_count(plan, len(self.splits.pool.images))
         if done >= rounds:

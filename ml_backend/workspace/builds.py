@@ -37,6 +37,11 @@ class Build:
     def snapshot(self) -> Snapshot:
         return Snapshot.model_validate_json(self._file("snapshot").read_bytes())
 
+    def count_attempt(self) -> int:
+        attempts = int(self._read("attempts") or 0) + 1
+        self._write("attempts", attempts)
+        return attempts
+
     def report(self, what: str, done: int, total: int) -> None:
         self._write("progress", [what, done, total])
 

@@ -37,7 +37,7 @@ class CropStore:
         return np.array(rows, dtype=np.int64).reshape(-1)
 
     def sources(self) -> list[Source]:
-        return [Source(*row) for row in self._database.rows("SELECT * FROM sources ORDER BY crop, path")]
+        return [Source(*row) for row in self._database.rows("SELECT * FROM sources ORDER BY path")]
 
     def store_file(self, source: Path) -> tuple[str, str]:
         """Copy an image in, unless it is there already. Returns its digest and its stored name."""
@@ -50,7 +50,7 @@ class CropStore:
         image.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
         image.info.clear()
         name = f"{digest[:2]}/{digest[2:]}.png"
-        with replacing(self._folder / name) as file:
+        with replacing(self._folder / name, flush=False) as file:
             image.save(file, "PNG", compress_level=1)
         return digest, name
 
@@ -65,5 +65,19 @@ class CropStore:
                 file,
                 camera,
             )
-            self._database.rows("INSERT OR IGNORE INTO sources VALUES (?, ?, ?)", str(source), crop, camera)
+            # A file that was overwritten no longer shows its earlier crop, so that one's source is our copy.
+            self._database.rows(
+                "UPDATE OR REPLACE sources SET path = ? || (SELECT file FROM crops WHERE id = crop) "
+                "WHERE path = ? AND crop != ?",
+                f"{self._folder}/",
+                str(source),
+                crop,
+            )
+            self._database.rows(
+                "INSERT INTO sources VALUES (?, ?, ?) "
+                "ON CONFLICT DO UPDATE SET camera = coalesce(excluded.camera, camera)",
+                str(source),
+                crop,
+                camera,
+            )
         return crop

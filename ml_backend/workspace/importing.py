@@ -1,10 +1,13 @@
 """Bringing a dataset's pool into a workspace."""
 
+import os
+import random
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
 from ml_backend.core.answers import Verdict
+from ml_backend.core.arrays import NOBODY
 from ml_backend.datasets.dataset import Dataset, Record
 from ml_backend.datasets.images import UnreadableImageError
 from ml_backend.progress import Progress
@@ -28,44 +31,51 @@ def import_dataset(workspace: Workspace, dataset: Dataset, hide_labels: bool, pr
     before = len(workspace.crops)
     crops: dict[Record, int] = {}
     unreadable = []
+    # File order follows the hidden labels, and a crop's number can be seen in Label Studio.
+    shuffled = random.Random(0).sample(dataset.pool, len(dataset.pool))
     for start in range(0, len(dataset.pool), _AT_ONCE):
         stored = {}
-        for done, record in enumerate(dataset.pool[start : start + _AT_ONCE], start + 1):
+        for done, record in enumerate(shuffled[start : start + _AT_ONCE], start + 1):
             try:
                 stored[record] = workspace.crops.store_file(record.path)
             except UnreadableImageError as error:
                 unreadable.append((record.path, str(error)))
             progress("Importing", done, len(dataset.pool))
+        # The files reach the disk before the rows that name them, in one go.
+        os.sync()
         with workspace.database.transaction():
             for record, (digest, file) in stored.items():
                 crops[record] = workspace.crops.add(digest, file, record.path, record.camera)
     labelled, conflicts = (0, []) if hide_labels else _add_labels(workspace, dataset.root, crops)
     added = len(workspace.crops) - before
-    return Imported(added, len(crops) - added, labelled, conflicts, unreadable)
+    return Imported(added, len(crops) - added, labelled, conflicts, sorted(unreadable))
 
 
 def _add_labels(workspace: Workspace, root: Path, crops: dict[Record, int]) -> tuple[int, list[Path]]:
     """A crop that has an answer keeps it."""
-    answered = workspace.labels().answered
-    imported = {entry.crop: entry.identity for _, entry in workspace.log.since(0) if entry.question is None}
+    labels = workspace.labels()
     people: dict[str, list[Record]] = defaultdict(list)
     person_of: dict[int, str] = {}
     conflicts = []
-    for record, crop in crops.items():
+    for record, crop in sorted(crops.items(), key=lambda item: item[0].path):
         if record.person is None:
             continue
         if person_of.setdefault(crop, record.person) == record.person:
             people[record.person].append(record)
         else:
             conflicts.append(record.path)
+    # An identity that has crops of two of the dataset's people is a mistake, and stands for neither.
+    people_of: dict[int, set[str]] = defaultdict(set)
+    for crop, person in person_of.items():
+        people_of[int(labels.identity[crop])].add(person)
+    shared = {min(names): number for number, names in people_of.items() if number != NOBODY and len(names) == 1}
     labelled = 0
     for person, records in people.items():
         own = list(dict.fromkeys(crops[record] for record in records))
-        if new := [crop for crop in own if not answered[crop]]:
+        if new := [crop for crop in own if not labels.answered[crop]]:
             with workspace.database.transaction():
                 # Person 7 of one dataset is not person 7 of another, unless they share a crop.
-                shared = next((imported[crop] for crop in own if crop in imported), None)
-                identity = shared or workspace.log.identity_for(f"import:{root}:{person}")
+                identity = shared.get(person) or workspace.log.identity_for(f"import:{root}:{person}")
                 for crop in new:
                     workspace.log.append(Entry(crop, Verdict.PERSON, identity))
             labelled += len(new)

@@ -98,6 +98,18 @@ class AnswerLog:
             insert = "INSERT INTO identities (origin) VALUES (?) RETURNING number"
             return int(number or self._database.value(insert, origin))
 
+    def new_identity(self, question: int) -> int:
+        """For the answer "new person". Saving it again keeps the number; after any other answer, it is someone else."""
+        origin = f"question:{question}:"
+        with self._database.transaction():
+            latest = self._database.value(
+                "SELECT identity FROM answers WHERE question = ? AND verdict != ? ORDER BY seq DESC LIMIT 1",
+                question,
+                Verdict.SKIPPED,
+            )
+            began = self._database.value("SELECT origin FROM identities WHERE number = ?", latest) or ""
+            return int(latest) if began.startswith(origin) else self.identity_for(f"{origin}{self.last_seq()}")
+
     def has_identity(self, number: int) -> bool:
         return bool(self._database.value("SELECT 1 FROM identities WHERE number = ?", number))
 

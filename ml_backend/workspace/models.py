@@ -59,6 +59,8 @@ class ModelStore:
             note,
             model.number,
         )
+        if state is ModelState.FAILED and model.trains:
+            self._database.put("training_requested", True)
         self._database.put("retry_after", time.time() + _RETRY_SECONDS if state is ModelState.FAILED else 0)
 
     def may_retry(self) -> bool:

@@ -25,8 +25,7 @@ class Question:
     round: int
     state: str
     task: int | None
-    served_at: float | None  # when an annotator's stream reached it
-    suggested: int | None  # the pre-fill, once Label Studio has stored it
+    served_at: float | None  # when Label Studio last asked for its pre-fill
 
 
 class QuestionStore:
@@ -62,13 +61,8 @@ class QuestionStore:
         rows = [(State.RETURNED, question, State.PLANNED) for question in questions]
         self._database.many("UPDATE questions SET state = ? WHERE id = ? AND state = ?", rows)
 
-    def note_prefill(self, question: int, suggested: int, *, served: bool) -> None:
-        self._database.rows(
-            "UPDATE questions SET suggested = ?, served_at = coalesce(?, served_at) WHERE id = ?",
-            suggested,
-            time.time() if served else None,
-            question,
-        )
+    def mark_served(self, question: int) -> None:
+        self._database.rows("UPDATE questions SET served_at = ? WHERE id = ?", time.time(), question)
 
     def restate(self, question: int) -> None:
         """Work out a question's state again, after its task or its answers changed."""

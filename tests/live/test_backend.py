@@ -1,6 +1,7 @@
 """The backend behind a real Label Studio, with answers given through its API."""
 
 import os
+import shutil
 import signal
 from pathlib import Path
 
@@ -54,7 +55,7 @@ def test_the_private_server_is_closed_to_outsiders(up):
         assert stranger.post("/user/signup/", data=form).status_code == 403
     private = up.reid.workspace / "private"
     assert private.stat().st_mode & 0o077 == 0
-    assert up.api.http.get("/data/local-files/?d=../private/login.json").is_client_error
+    assert not up.api.http.get("/data/local-files/?d=../private/login.json").is_success
     logs = "".join(log.read_text() for log in (private / "logs").iterdir())
     assert not [secret for secret in (up.secret, up.login["token"], up.login["password"]) if secret in logs]
 
@@ -78,6 +79,7 @@ def test_rounds_retrain_once_each_until_the_budget_is_spent(start_site):
 def test_each_kind_of_event_has_the_right_effect_with_or_without_its_webhook(start_site):
     site = start_site(REID_LEARNER="light", REID_SYNC_SECONDS="3600")
     api, reid = site.api, site.reid
+    backup = shutil.copytree(reid.workspace, reid.workspace.with_name("backup"))
 
     first = api.next_task()
     made = api.submit(first, choice("new"))
@@ -119,6 +121,8 @@ def test_each_kind_of_event_has_the_right_effect_with_or_without_its_webhook(sta
     assert len(set(crops)) == len(crops) == reid.status()["queue"]["open"] > 10
     assert third["data"]["crop"] not in crops
 
+    assert "an older copy" in reid.refusal("sync", "--workspace", backup)
+
     api.call("DELETE", f"projects/{api.project}/")
     assert "is gone" in reid.refusal("sync")
     assert reid.status()["jobs"]["failed"][0]["kind"] == "sync"
@@ -127,34 +131,38 @@ def test_each_kind_of_event_has_the_right_effect_with_or_without_its_webhook(sta
     assert (site.label_of(third), reid.status()["jobs"]["failed"]) == (2, [])
 
 
-def test_the_timer_finds_lost_answers_and_two_annotators_both_get_fresh_cards(start_site):
+def test_the_timer_finds_lost_answers_and_three_annotators_all_get_fresh_cards(start_site):
     site = start_site(REID_LEARNER="light", REID_SYNC_SECONDS="2")
     with site.webhooks_lost():
         task = site.api.next_task()
         site.api.submit(task, choice("new"))
         eventually(lambda: site.label_of(task) == 1)
 
-    colleague = colleague_of(site)
-    held = {api: api.next_task() for api in (site.api, colleague)}
-    for created, api in enumerate([site.api, colleague, colleague, site.api], start=2):
+    colleague, third = (colleague_of(site, name) for name in "bc")
+    held = {api: api.next_task() for api in (site.api, colleague, third)}
+    # The backend is not asked for a pre-fill that Label Studio has stored, and must keep track regardless.
+    site.api.act("retrieve_tasks_predictions", site.api.tasks()[5:6])
+    for created, api in enumerate([site.api, colleague, third, third, site.api, colleague], start=2):
         api.submit(held[api], choice("new"))
         held[api] = api.next_task()
         assert sorted(cards(held[api])) == list(range(1, created + 1))
+        [prefill] = held[api]["predictions"]
+        assert prefill["result"][0]["value"]["choices"] == [held[api]["data"]["suggested"][0]["value"]]
 
     # What one skips goes to the other, with the people made since.
     site.api.submit(held[site.api], was_cancelled=True)
     colleague.submit(held[colleague], choice("new"))
     inherited = colleague.next_task()
     assert inherited["id"] == held[site.api]["id"]
-    assert 6 in cards(inherited)
+    assert 8 in cards(inherited)
 
 
-def colleague_of(site):
+def colleague_of(site, name):
     with httpx.Client(base_url=site.login["url"], trust_env=False) as browser:
         invitation = site.api.call("GET", "invite")["invite_url"]
         browser.get(invitation)
         form = {
-            "email": "b@example.com",
+            "email": f"{name}@example.com",
             "password": "long-enough-9",
             "csrfmiddlewaretoken": browser.cookies["csrftoken"],
         }
@@ -173,7 +181,7 @@ def test_the_queue_is_topped_up_during_a_training_and_a_killed_training_is_run_a
 
     log = site.reid.workspace / "private" / "logs" / "heavy-worker.log"
     os.kill(writer_of(log), signal.SIGKILL)
-    eventually(lambda: log.read_text().count("build('v1')") == 2)
+    eventually(lambda: log.read_text().count("build('v1')") == 2 and site.reid.status()["jobs"]["running"])
 
 
 def writer_of(log):

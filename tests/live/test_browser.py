@@ -138,7 +138,7 @@ def test_an_annotators_day(up, page):
     page.goto(f"{up.login['url']}/projects/{up.api.project}/data?task={created['id']}")
     screen.expect_framed("new")
     screen.choose("x", "unusable")
-    page.get_by_role("button", name="Update").first.click()
+    screen.press("Control+Enter")
     eventually(lambda: up.reid.status()["unusable"] == 1)
     assert up.label_of(created) is None
     page.get_by_role("button", name=re.compile("Delete annotation|Annotation options|menu", re.I)).last.click()

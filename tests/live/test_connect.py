@@ -17,14 +17,19 @@ def project_of(reid):
 
 def test_connect_serve_and_worker_with_a_personal_access_token(up, new_workspace):
     token = up.api.call("POST", "token/")["token"]
-    reid = new_workspace(LABEL_STUDIO_API_KEY=token, REID_PORT=str(free_port()))
+    reid = new_workspace(LABEL_STUDIO_API_KEY=token)
     projects = up.api.call("GET", "projects/")["count"]
-    for port in (free_port(), reid.environment.pop("REID_PORT")):
+    for port in (free_port(), free_port()):
         done = reid.finish("connect", "--port", port)
         assert done.code == 0, done.err
     assert up.api.call("GET", "projects/")["count"] == projects + 1
+    up.api.call("PATCH", f"projects/{project_of(reid)}/", {"expert_instruction": "Our own rules"})
+    assert reid.finish("connect").code == 0
+    assert up.api.call("GET", f"projects/{project_of(reid)}/")["expert_instruction"] == "Our own rules"
     for part in ("ml/", "webhooks/", "storages/localfiles/", "dm/views/"):
         assert len(up.api.call("GET", part, project=project_of(reid))) == 1
+
+    assert "is connected to" in Reid(reid.workspace).finish("up").err
 
     # From here on the workspace knows its server, its token and its port.
     reid = Reid(reid.workspace, REDIS_URL=(up.reid.workspace / "private" / "redis-url").read_text())

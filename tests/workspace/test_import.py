@@ -5,6 +5,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from ml_backend.core.answers import Verdict
+from ml_backend.workspace.log import Entry
 from ml_backend.workspace.workspace import Workspace
 from tests.support.command import Reid
 
@@ -124,7 +126,7 @@ def test_mistakes_get_a_message_that_names_the_cause(reid, tmp_path):
     assert "is not a folder" in reid.refusal("import", tmp_path / "missing")
     assert "holds no crops" in reid.refusal("import", tmp_path / "empty")
     assert "no workspace at" in reid.refusal("status")
-    assert "cat.jpg is in Market" in reid.refusal("import", folder_of(tmp_path / "m", "bounding_box_train/cat.jpg"))
+    assert "cat.jpg lies among" in reid.refusal("import", folder_of(tmp_path / "m", "bounding_box_train/cat.jpg"))
     crops = folder_of(tmp_path / "crops", "a.jpg")
     assert "holds other files" in reid.refusal("import", crops, "--workspace", crops)
     assert "REID_BUDGET is not valid" in reid.refusal("import", crops, REID_BUDGET="20")
@@ -137,3 +139,27 @@ def test_mistakes_get_a_message_that_names_the_cause(reid, tmp_path):
     assert "--overwrite" in reid.refusal("export", tmp_path / "out")
     (reid.workspace / "reid-workspace.json").write_text('{"format": 2, "id": "a"}')
     assert "format 2" in reid.refusal("status")
+
+
+def test_an_overwritten_file_does_not_inherit_the_label_of_what_it_was(reid, tmp_path):
+    crops = folder_of(tmp_path / "crops", "0001_c1s1_1_0.jpg")
+    reid("import", crops)
+    reid("import", folder_of(crops, "0001_c1s1_1_0.jpg", first_seed=1), "--hide-labels")
+    now, before = reid.exported()
+    assert (now["source"], now["identity"]) == (str(crops / "0001_c1s1_1_0.jpg"), "")
+    assert (Image.open(before["source"]).tobytes(), before["identity"]) == (noise(0).tobytes(), "1")
+
+
+def test_labels_imported_after_people_have_answered_join_their_identities(reid, tmp_path):
+    crops = folder_of(tmp_path / "crops", "0005_c1s1_1_0.jpg", "0005_c2s1_1_0.jpg")
+    reid("import", crops, "--hide-labels")
+    with Workspace.open(reid.workspace) as workspace:
+        workspace.questions.plan([0], 1)
+        workspace.log.append(Entry(0, Verdict.PERSON, workspace.log.new_identity(1), question=1, annotation=1))
+    reid("import", crops)
+    assert [row["identity"] for row in reid.exported()] == ["1", "1"]
+
+
+def test_a_stray_image_among_markets_names_is_named(reid, tmp_path):
+    crops = folder_of(tmp_path / "crops", "0005_c1s1_1_0.jpg", "0005_c2s1_1_0.jpg", "preview.jpg")
+    assert "preview.jpg lies among" in reid.refusal("import", crops)

@@ -119,3 +119,11 @@ def test_a_listing_overrides_only_what_is_older_than_itself(desk):
     assert not desk.record(1, annotation(choice("new"), at=2))
     assert not desk.record(1, annotation(choice("new")), listed_at=1)
     assert desk.record(1, annotation(choice("new")), listed_at=2)
+
+
+def test_new_person_after_a_deletion_is_not_the_person_that_the_crop_once_was(desk):
+    desk.record(1, annotation(choice("new")))
+    desk.record(2, annotation(choice("id:1"), number=2))
+    record_deletion(desk.workspace, 1, 1)
+    desk.record(1, annotation(choice("new"), number=3))
+    assert desk.identities() == [2, 1, NOBODY]

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from ml_backend.datasets.drawn import draw_dataset
+from ml_backend.errors import ReidError
 from ml_backend.service.coordinator import Coordinator
 from ml_backend.service.heavy import run_build
 from ml_backend.settings import Settings
@@ -67,3 +68,22 @@ def test_a_clearly_worse_model_is_not_published(reid, tmp_path):
         assert coordinator.advance_models() is None
     assert models(reid) == [("embed", "published"), ("train", "rejected")]
     assert reid.status()["model_version"] == "v0"
+
+
+@pytest.mark.parametrize("fault", ["killed twice", "not a number"])
+def test_a_job_that_cannot_end_well_is_given_up(reid, drawn, fault):
+    reid("import", drawn)
+    settings = Settings(image_height=64, device="cpu")
+    with Workspace.open(reid.workspace) as workspace:
+        coordinator = Coordinator(workspace, settings, None)
+        job = coordinator.advance_models()
+        if fault == "killed twice":
+            job.count_attempt()
+            job.count_attempt()
+            with pytest.raises(ReidError, match="killed 2 times"):
+                run_build(job, settings)
+        else:
+            run_build(job, settings)
+            np.save(job.version.folder / "features.npy", job.version.features() * np.nan)
+        assert coordinator.advance_models() is None
+    assert models(reid) == [("embed", "failed")]

@@ -79,7 +79,8 @@ def private_label_studio(paths: Paths, python: Path) -> tuple[Child, Login]:
         "LABEL_STUDIO_USERNAME": login.email,
         "LABEL_STUDIO_PASSWORD": login.password,
         "LABEL_STUDIO_USER_TOKEN": login.token,
-        "LOG_LEVEL": "WARNING",
+        # On a busy machine, a late next task is better than one that lacks the person just created.
+        "WEBHOOK_TIMEOUT": "5",
         "DISABLE_SIGNUP_WITHOUT_LINK": "true",
         "COLLECT_ANALYTICS": "false",
         "SENTRY_DSN": "",

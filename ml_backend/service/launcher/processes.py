@@ -14,7 +14,7 @@ from pathlib import Path
 from ml_backend.errors import ReidError
 
 LOOPBACK = "127.0.0.1"
-_MOST_DEATHS, _DEATHS_WITHIN_SECONDS = 3, 600
+_MOST_DEATHS, _DEATHS_WITHIN_SECONDS = 5, 600
 _STOP_SECONDS = 10
 _LOG_BYTES_KEPT = 20_000_000
 _PR_SET_PDEATHSIG = 1
@@ -64,7 +64,7 @@ class Child:
                 stdout=log,
                 stderr=subprocess.STDOUT,
                 # Ctrl-C then reaches the parent alone, which stops its children in order.
-                start_new_session=True,
+                process_group=0,
                 # A parent that is killed outright must not leave a server holding the workspace.
                 preexec_fn=prctl and (lambda: prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)),
             )

@@ -11,9 +11,9 @@ from filelock import Timeout
 from ml_backend.errors import ReidError
 from ml_backend.labelstudio.connecting import connect_project
 from ml_backend.labelstudio.link import Link, given_token, read_link, server_url
-from ml_backend.labelstudio.server import Server, is_healthy
+from ml_backend.labelstudio.server import LabelStudioError, Server, is_healthy
 from ml_backend.progress import Progress
-from ml_backend.service.launcher.private_label_studio import Login, install, private_label_studio
+from ml_backend.service.launcher.private_label_studio import Login, install, private_label_studio, read_login
 from ml_backend.service.launcher.private_redis import private_redis
 from ml_backend.service.launcher.processes import Child, Children, exit_on_signals, free_port
 from ml_backend.service.queues import Listing, QueueName, Queues
@@ -63,16 +63,17 @@ class Launcher:
         backend_url = self._start_backend(redis_url)
         self._children.wait_until(lambda: is_healthy(backend_url), "the backend", 120)
         self._children.wait_until(lambda: login is None or is_healthy(server.url), "Label Studio", 600)
-        link = connect_project(
-            self._workspace,
-            server,
-            earlier,
-            project_id=None,
-            title=None,
-            backend_url=backend_url,
-            tell=_quiet,
-        )
-        self._workspace.database.put("private_server", login is not None)
+        try:
+            link = connect_project(
+                self._workspace, server, earlier, project_id=None, title=None, backend_url=backend_url, tell=_quiet
+            )
+        except LabelStudioError as error:
+            if login and error.status == 401:
+                raise ReidError(
+                    f"The private Label Studio refused its token. If {login.email} has reset it, put the new one "
+                    f"in {self._paths.private('login.json')}."
+                ) from error
+            raise
         self._workspace.database.put("sync_error", None)
         queues.advance(Listing.EVERYTHING)
         self._children.wait_until(lambda: self._has_queue(began, progress), "the first tasks", float("inf"))
@@ -90,7 +91,8 @@ class Launcher:
                     self._tell(f"Model {model.name}: {model.state}. {model.note or ''}".strip())
 
     def _refuse_to_leave(self, earlier: Link | None) -> None:
-        if earlier and not self._workspace.database.get("private_server"):
+        login = read_login(self._paths)
+        if earlier and not (login and (login.token == earlier.token or login.url == earlier.url)):
             raise ReidError(
                 f"This workspace is connected to {earlier.url}. Set LABEL_STUDIO_URL to that to carry on there, "
                 f"or delete {self._paths.private('link.json')} to move to a private server."
@@ -111,8 +113,8 @@ class Launcher:
 
     def _start_backend(self, redis_url: str) -> str:
         settings = self._settings
-        port = settings.port or free_port(self._workspace.database.get("backend_port"))
-        self._workspace.database.put("backend_port", port)
+        _, last_port = self._workspace.database.get("backend_address") or (None, None)
+        port = settings.port or free_port(last_port)
         # Before any worker starts, or it could act on the last run's settings.
         self._workspace.remember(settings)
         self._workspace.models.allow_retry()
@@ -121,7 +123,7 @@ class Launcher:
         cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
         threads = {"OMP_NUM_THREADS": str(max(1, cores - 1))}
         for name, arguments, extra in (
-            ("backend", ["serve", "--port", str(port)], {"OMP_NUM_THREADS": "1"}),
+            ("backend", ["serve", "--host", settings.host, "--port", str(port)], {"OMP_NUM_THREADS": "1"}),
             ("light-worker", ["worker", "--queue", QueueName.LIGHT], threads),
             ("heavy-worker", ["worker", "--queue", QueueName.HEAVY], threads),
         ):

@@ -1,0 +1,124 @@
+"""Our evaluator, training and embedding beside torchreid's, in one run on the CPU.
+
+    .venv/bin/python scripts/compare_with_torchreid.py MARKET1501
+
+torchreid (github.com/KaiyangZhou/deep-person-reid) must be importable. Both sides run all four
+stages of ResNet-18 at 128x64, in batches of 32 people with 4 crops each.
+"""
+
+import argparse
+import contextlib
+import json
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import torch
+import torchreid
+
+from ml_backend.core.arrays import unit
+from ml_backend.core.metrics import Crops, score_retrieval
+from ml_backend.datasets.layouts import read_dataset
+from ml_backend.model.batches import VIEWS
+from ml_backend.model.embedding import Embedder
+from ml_backend.model.pixels import decoded
+from ml_backend.model.presets import BATCH, compute_type
+from ml_backend.model.training import train
+from ml_backend.model.weights import pretrained_network
+from ml_backend.progress import unwatched
+from ml_backend.settings import Backbone
+from ml_backend.simulation.splits import Splits, split_dataset
+from ml_backend.workspace.versions import Architecture
+
+CPU = torch.device("cpu")
+ARCHITECTURE = Architecture(backbone=Backbone.RESNET18, stages=4, image_height=128)
+STEPS = 12
+
+
+def per_second(crops: int, work: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    work()
+    return round(crops / (time.perf_counter() - started), 1)
+
+
+def measure_torchreid(root: Path, scratch: Path) -> dict[str, float]:
+    (scratch / "market1501").mkdir()
+    (scratch / "market1501" / "Market-1501-v15.09.15").symlink_to(root)
+    data = torchreid.data.ImageDataManager(
+        root=str(scratch),
+        sources="market1501",
+        height=128,
+        width=64,
+        transforms=["random_flip", "random_crop", "random_erase"],
+        batch_size_train=BATCH,
+        batch_size_test=64,
+        train_sampler="RandomIdentitySampler",
+        num_instances=VIEWS,
+        workers=1,
+        use_gpu=False,
+    )
+    model = torchreid.models.build_model("resnet18", data.num_train_pids, "triplet", pretrained=False, use_gpu=False)
+    engine = torchreid.engine.ImageTripletEngine(data, model, torchreid.optim.build_optimizer(model), use_gpu=False)
+    batches = iter(data.train_loader)
+    engine.forward_backward(next(batches))
+    training = per_second(STEPS * BATCH, lambda: [engine.forward_backward(each) for each in islice(batches, STEPS)])
+    queries = data.test_loader["market1501"]["query"]
+    model.eval()
+    with torch.no_grad():
+        embedding = per_second(len(queries.dataset), lambda: [model(each["img"]) for each in queries])
+    return {"training": training, "embedding": embedding}
+
+
+def measure_ours(splits: Splits, scratch: Path) -> tuple[dict[str, float], Crops]:
+    """Embedding is timed from the JPEG files. Training reads the decoded pool, as it does in use."""
+    pool, test = splits.pool, splits.test
+    pixels = decoded(pool.images, 128, scratch / "pool", unwatched)
+    network = pretrained_network(ARCHITECTURE, None)
+
+    def run_training(steps: int) -> None:
+        train(network, pixels, pool.people, pool.cameras, steps=steps, device=CPU, seed=0, progress=unwatched)
+
+    run_training(1)
+    training = per_second(STEPS * BATCH, lambda: run_training(STEPS))
+    embedder = Embedder(network, True, CPU)
+    projection = embedder.embed_pool(pixels[::6], pool.cameras[::6], unwatched)[0]
+    features = []
+
+    def run_embedding() -> None:
+        images = decoded(test.images, 128, scratch / "test", unwatched)
+        features.append(embedder.embed(images, test.cameras, projection, unwatched))
+
+    embedding = per_second(len(test.images), run_embedding)
+    return {"training": training, "embedding": embedding}, Crops(unit(features[0]), test.people, test.cameras)
+
+
+def compare_evaluators(query: Crops, gallery: Crops) -> dict[str, dict[str, float]]:
+    distances = 1 - query.embeddings @ gallery.embeddings.T
+    cmc, mean_precision = torchreid.metrics.evaluate_rank(
+        distances, query.identities, gallery.identities, query.cameras, gallery.cameras, use_cython=False
+    )
+    theirs = {"rank1": cmc[0], "rank5": cmc[4], "rank10": cmc[9], "map": mean_precision}
+    ours = score_retrieval(query, gallery).accuracies()
+    return {name: {"ours": round(ours[name], 6), "torchreid": round(float(theirs[name]), 6)} for name in ours}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("dataset", type=Path)
+    dataset = read_dataset(parser.parse_args().dataset)
+    splits = split_dataset(dataset)
+    with tempfile.TemporaryDirectory() as scratch, contextlib.redirect_stdout(sys.stderr):
+        theirs = measure_torchreid(dataset.root, Path(scratch))
+        ours, crops = measure_ours(splits, Path(scratch))
+        scores = compare_evaluators(crops[: splits.queries], crops[splits.queries :])
+    speeds = {name: {"ours": ours[name], "torchreid": theirs[name]} for name in ours}
+    print(json.dumps({"precision": str(compute_type(CPU)), "crops_per_second": speeds, "scores": scores}, indent=1))
+    sys.exit(0 if all(np.isclose(*score.values(), rtol=0, atol=5e-5) for score in scores.values()) else 1)
+
+
+if __name__ == "__main__":
+    main()
