@@ -44,6 +44,9 @@ def simulate(
         bool | None, typer.Option("--from-scratch", help="Train from ImageNet weights every round.")
     ] = None,
     train_steps: Annotated[int | None, typer.Option(help="Training steps a round.")] = None,
+    final_steps: Annotated[
+        int | None, typer.Option(min=1, help="End with one more training, of this many steps.")
+    ] = None,
     score_at: Annotated[
         list[float] | None,
         typer.Option(min=0, max=1, help="Score only at this share and at the end. May be repeated."),
@@ -62,6 +65,8 @@ def simulate(
     known = [*StrategyName, ALL_LABELS]
     if unknown := [name for name in names if name not in known]:
         raise ReidError(f"There is no strategy called {unknown[0]}. Choose from {', '.join(known)}.")
+    if final_steps and learner is Learner.LIGHT:
+        raise ReidError("--final-steps trains the network, so it needs --learner siamese.")
     settings = load_settings(
         learner=learner,
         budget=budget,
@@ -73,7 +78,7 @@ def simulate(
     splits = split_dataset(read_dataset(path), validate=validate)
     say(f"Labelling from {len(splits.pool.images):,} crops, and scoring on {splits.description}.")
     with progress_bars() as progress:
-        experiment = Experiment(splits, settings, patience, error_rate, score_at or [], out, progress)
+        experiment = Experiment(splits, settings, patience, error_rate, score_at or [], final_steps, out, progress)
         results = experiment.run(names, seeds)
     write_report(results, out / "report.html")
     say(summary(results))

@@ -34,6 +34,7 @@ class Experiment:
     patience: int | None
     error_rate: float
     score_at: list[float]
+    final_steps: int | None
     out: Path
     progress: Progress
 
@@ -57,6 +58,8 @@ class Experiment:
         )
         folder = self.out / "runs" / strategy / str(seed)
         done, rounds = len(read_checkpoint(folder).rounds), round_count(plan, len(self.splits.pool.images))
+        # The budget is spent by then, so that round only trains.
+        rounds += self.final_steps is not None
         if done >= rounds:
             return
         run = Run(self._bench, plan, folder, all_labels=strategy == ALL_LABELS)
@@ -69,27 +72,32 @@ class Experiment:
     def _bench(self) -> Bench:
         pretrained = ModelVersion(self.out / "cache" / PRETRAINED)
         if not pretrained.folder.exists():
-            self._build(pretrained, None, None, 0)
+            self._build(pretrained, None, None, 0, None)
         return Bench(
             pool=self.splits.pool,
             learner=self.settings.learner,
             patience=self.patience,
             error_rate=self.error_rate,
             score_at=self.score_at,
+            final_steps=self.final_steps,
             pretrained=pretrained,
             first_index=fit_index(pretrained.features(), np.full(len(self.splits.pool.images), NOBODY)),
             scorer=Scorer(self.splits, self.out / "cache" / "test", self.settings.device, self.progress),
             train=self._build,
         )
 
-    def _build(self, version: ModelVersion, parent: str | None, labels: list[int] | None, seed: int) -> None:
+    def _build(
+        self, version: ModelVersion, parent: str | None, labels: list[int] | None, seed: int, steps: int | None
+    ) -> None:
         pool = self.splits.pool
         snapshot = Snapshot(
             files=[str(image) for image in pool.images],
             cameras=pool.cameras.tolist(),
             labels=labels,
             parent=parent,
-            options=self.settings.model_options(),
+            options=self.settings.model_options().model_copy(
+                update={"train_steps": steps or self.settings.train_steps}
+            ),
             seed=seed,
         )
         build_version(
@@ -113,6 +121,7 @@ class Experiment:
             "scored_on": self.splits.description,
             "patience": self.patience,
             "error_rate": self.error_rate,
+            "final_steps": self.final_steps,
             **self.settings.model_dump(mode="json", include=shared),
             **self.settings.model_options().model_dump(mode="json"),
         }

@@ -48,11 +48,12 @@ class Bench:
     patience: int | None
     error_rate: float
     score_at: list[float]
+    final_steps: int | None
     pretrained: ModelVersion
     first_index: Index
     scorer: Scorer
-    # (destination, parent's name, labels, seed)
-    train: Callable[[ModelVersion, str | None, list[int], int], None]
+    # (destination, parent's name, labels, seed, steps if not the usual number)
+    train: Callable[[ModelVersion, str | None, list[int], int, int | None], None]
 
 
 def read_checkpoint(folder: Path) -> Checkpoint:
@@ -124,7 +125,8 @@ class Run:
         version = ModelVersion(self._folder / f"v{number}")
         if not version.folder.exists():
             parent = None if state.model == PRETRAINED else state.model
-            self._bench.train(version, parent, labels.tolist(), 1000 * self._plan.seed + number)
+            steps = self._bench.final_steps if number > round_count(self._plan, self._crops) else None
+            self._bench.train(version, parent, labels.tolist(), 1000 * self._plan.seed + number, steps)
         state.steps += version.card().steps
         index = loop.refit(version.features())
         if not loop.rejects(index):
@@ -133,7 +135,7 @@ class Run:
 
     def _accuracies(self, number: int) -> Row:
         wanted = {round(share / self._plan.round_share) for share in self._bench.score_at}
-        if wanted and number not in {*wanted, round_count(self._plan, self._crops)}:
+        if wanted and number not in wanted and number < round_count(self._plan, self._crops):
             return dict.fromkeys(("rank1", "rank5", "rank10", "map"))
         return {**self._bench.scorer.score(self._model(), self._loop.index.metric)}
 

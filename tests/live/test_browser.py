@@ -141,9 +141,9 @@ def test_an_annotators_day(up, page):
     screen.press("Control+Enter")
     eventually(lambda: up.reid.status()["unusable"] == 1)
     assert up.label_of(created) is None
-    page.get_by_role("button", name=re.compile("Delete annotation|Annotation options|menu", re.I)).last.click()
+    page.locator(".lsf-annotation-button_selected .lsf-annotation-button__trigger").click()
     page.get_by_text("Delete Annotation").click()
-    page.get_by_role("button", name="Delete").click()
+    page.get_by_text("Delete", exact=True).locator("visible=true").click()
     eventually(lambda: up.reid.status()["unusable"] == 0)
     assert up.reid.status()["answers"] == answers - 1
 
@@ -151,8 +151,8 @@ def test_an_annotators_day(up, page):
     eventually(lambda: not any(up.reid.status()["jobs"].values()))
     before = up.reid.status()["model_version"]
     page.goto(f"{up.login['url']}/projects/{up.api.project}/settings/ml")
-    page.get_by_role("button", name=re.compile("model options", re.I)).click()
-    page.get_by_text("Start Training").click()
-    page.get_by_role("button", name=re.compile("Start Training", re.I)).click()
+    page.get_by_role("button", name="Machine learning model options").click()
+    page.get_by_text("Start Training", exact=True).click()
+    page.locator("button", has_text="Start Training").click()
     eventually(lambda: up.reid.status()["model_version"] != before)
     assert Screen(page, up).task["predictions"][0]["model_version"] == up.reid.status()["model_version"]

@@ -86,3 +86,9 @@ def test_mistakes_get_a_message_that_names_the_cause(reid, drawn, tmp_path):
     shutil.copy(next((drawn / "query").iterdir()), tmp_path / "someone.jpg")
     assert "holds other files" in reid.refusal("simulate", drawn, "--out", tmp_path)
     assert "has no labels" in reid.refusal("simulate", tmp_path, "--out", tmp_path / "out")
+
+
+def test_a_final_training_adds_steps_and_no_labels(reid, drawn, tmp_path):
+    options = "--learner", "siamese", "--budget", 0.05, "--train-steps", 1, "--final-steps", 2
+    reid("simulate", drawn, "--strategy", "random", "--seeds", 1, *options, "--out", tmp_path)
+    assert [(row["labelled"], row["train_steps"]) for row in runs(tmp_path)[0]["rounds"]] == [(7, 1), (7, 3)]
