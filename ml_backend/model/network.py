@@ -73,8 +73,10 @@ class SiameseNetwork(nn.Module):
 
     def verify(self, features: Tensor) -> Tensor:
         """The "same person" logit of every pair (B, B), from the squared difference of its features."""
-        logits: Tensor = self.verification((features[:, None] - features[None]).square())
-        return logits.squeeze(-1)
+        # w·(a - b)² multiplied out, which spares a (B, B, FEATURES) tensor and its gradient.
+        weighted = features * self.verification.weight
+        own = (weighted * features).sum(dim=1)
+        return own[:, None] + own - 2 * weighted @ features.T + self.verification.bias
 
 
 def stripes(map_: Tensor, count: int) -> Tensor:

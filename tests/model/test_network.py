@@ -115,7 +115,9 @@ def test_the_stored_heads_and_features_are_those_of_the_checkpoint(trained, pool
         assert (features.numpy() * heads.features[:8]).sum(axis=1).min() > 0.99
         stored = torch.from_numpy(heads.features[:8])
         assert np.allclose(network.identify(stored).log_softmax(1), heads.log_probabilities(stored.numpy()), atol=1e-4)
-        assert np.allclose(network.verify(stored)[0].sigmoid(), heads.same_person(heads.features[:1], stored.numpy()))
+        assert np.allclose(
+            network.verify(stored)[0].sigmoid(), heads.same_person(heads.features[:1], stored.numpy()), atol=1e-4
+        )
     again = Embedder(network, True, CPU).embed(pool[1], pool[3], trained.projection(), unwatched)
     assert np.allclose(again, trained.features(), atol=0.02)
 
