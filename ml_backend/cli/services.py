@@ -106,7 +106,7 @@ def connect(
         serving, port = opened.paths.is_locked("serve"), _resume_address(opened, settings)
         if not serving:
             # Label Studio accepts only a backend that answers.
-            app = create_app(Backend(opened, settings, None), opened.backend_secret())
+            app = create_app(Backend(opened, settings), opened.backend_secret())
             start_serving(app, settings.host, port)
             opened.database.put("backend_address", [settings.host, port])
         address = earlier.backend_url if earlier and not moved else settings.address_of_backend(port)
@@ -139,7 +139,8 @@ def serve(host: HostOption = None, port: PortOption = None, workspace: Workspace
     from filelock import Timeout
 
     from ml_backend.service.backend import Backend
-    from ml_backend.service.web import create_app, keep_time, start_serving
+    from ml_backend.service.timer import keep_time
+    from ml_backend.service.web import create_app, start_serving
 
     _log_to_terminal()
     settings = load_settings(workspace=workspace, host=host, port=port)
@@ -148,13 +149,13 @@ def serve(host: HostOption = None, port: PortOption = None, workspace: Workspace
     queues.check()
     try:
         with opened.paths.lock("serve").acquire(timeout=1):
-            backend, port = Backend(opened, settings, queues), _resume_address(opened, settings)
+            backend, port = Backend(opened, settings), _resume_address(opened, settings)
             backend.warm_up()
             start_serving(create_app(backend, opened.backend_secret()), settings.host, port)
             opened.database.put("backend_address", [settings.host, port])
             opened.remember(settings)
             say(f"Listening on {settings.host}:{port}.")
-            keep_time(backend, settings.sync_seconds)
+            keep_time(backend, queues, settings.sync_seconds)
     except Timeout:
         raise ReidError(f"A backend is running already for {opened.paths.root}.") from None
 
@@ -190,15 +191,15 @@ def train(workspace: WorkspaceOption = None) -> None:
     with _with_crops(settings) as opened, progress_bars() as progress:
         queues = _running_queues(opened.paths, settings)
         coordinator = Coordinator(opened, settings, queues)
-        # A training under way has missed the newest answers, so it is not the one asked for.
-        earlier = len(opened.models.all())
+        began, changes = time.time(), opened.log.changes()
         opened.models.request_training()
         if queues:
             say("Waiting for a worker. Ctrl-C stops the waiting, not the training.")
         while True:
             job = coordinator.advance_models()
-            ended = [model for model in opened.models.all()[earlier:] if model.ended_at]
-            if job is None or any(model.trains for model in ended):
+            ended = [model for model in opened.models.all() if (model.ended_at or 0) > began]
+            # A training that was under way may have missed the newest answers.
+            if job is None or any(model.trains and model.changes >= changes for model in ended):
                 break
             if not queues:
                 # A failure is in the job's files, where the next pass finds it.

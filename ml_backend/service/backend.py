@@ -1,6 +1,5 @@
 """What the backend does with each call from Label Studio."""
 
-import logging
 import time
 from concurrent.futures import wait
 
@@ -15,13 +14,12 @@ from ml_backend.labelstudio.recording import record, record_deletion
 from ml_backend.labelstudio.refreshing import Refresher
 from ml_backend.labelstudio.server import Json
 from ml_backend.labelstudio.tasks import prediction, question_in, suggestion_in
-from ml_backend.service.queues import Listing, Queues
+from ml_backend.service.queues import Listing
 from ml_backend.settings import Settings
 from ml_backend.workspace.live import LiveLoop
 from ml_backend.workspace.questions import Question
 from ml_backend.workspace.workspace import Workspace
 
-_log = logging.getLogger(__name__)
 # Label Studio gives a webhook one second, and the annotator's next task is fetched right after.
 _WEBHOOK_SECONDS = 0.85
 # Replying late costs less than a next task without the person just created: the answer is stored already.
@@ -41,8 +39,9 @@ class Event(BaseModel):
 
 
 class Backend:
-    def __init__(self, workspace: Workspace, settings: Settings, queues: Queues | None) -> None:
-        self._workspace, self._settings, self._queues = workspace, settings, queues
+    def __init__(self, workspace: Workspace, settings: Settings) -> None:
+        self._workspace, self._settings = workspace, settings
+        self._wanted: set[Listing] = set()
         self._live = LiveLoop(workspace, settings.plan())
         self._refresher = Refresher(self._live)
 
@@ -75,24 +74,24 @@ class Backend:
         question = self._question_of(event.task) if event.task else None
         if event.action == "START_TRAINING":
             self._workspace.models.request_training()
-            self.ask_to_advance(Listing.RECENT)
+            self._wanted.add(Listing.RECENT)
         elif event.action == "PROJECT_UPDATED":
             self._workspace.database.put("webhook_seen_at", time.time())
         elif event.action == "TASKS_DELETED":
-            self.ask_to_advance(Listing.EVERYTHING)
+            self._wanted.add(Listing.EVERYTHING)
         elif event.action == "ANNOTATIONS_CREATED":
-            self.ask_to_advance(Listing.RECENT)
+            self._wanted.add(Listing.RECENT)
         elif event.action == "ANNOTATIONS_DELETED":
             with self._workspace.database.transaction():
                 for annotation in event.annotations:
                     self._delete(annotation.id)
             wait(self._refresher.after_deletion(link), deadline - time.monotonic())
-            self.ask_to_advance()
+            self._wanted.add(Listing.NOTHING)
         elif question and isinstance(event.annotation, Annotation) and record(self._live, question, event.annotation):
             rewrites = self._refresher.after_answer(link, question, event.annotation.annotator)
             created = event.annotation.reading() == (Verdict.PERSON, NOBODY)
             wait(rewrites, _NEW_PERSON_SECONDS if created else deadline - time.monotonic())
-            self.ask_to_advance()
+            self._wanted.add(Listing.NOTHING)
 
     def _delete(self, annotation: int) -> None:
         for number in self._workspace.log.questions_of(annotation):
@@ -100,8 +99,7 @@ class Backend:
             if (question := self._workspace.questions.get(number)) and question.task is not None:
                 record_deletion(self._workspace, number, annotation)
 
-    def tick(self, listing: Listing) -> None:
-        self.ask_to_advance(listing)
+    def refresh_idle_tasks(self) -> None:
         if link := read_link(self._workspace.paths, self._settings):
             self._refresher.while_idle(link)
 
@@ -110,13 +108,9 @@ class Backend:
         with self._live.current():
             pass
 
-    def ask_to_advance(self, listing: Listing = Listing.NOTHING) -> None:
-        try:
-            if self._queues:
-                self._queues.advance(listing)
-        except ReidError as error:
-            # The answer is in the log already, and the timer asks again.
-            _log.warning("%s", error)
+    def take_wanted(self) -> set[Listing]:
+        """The light jobs that requests have called for since this was last asked."""
+        return {self._wanted.pop() for _ in range(len(self._wanted))}
 
     def _question_of(self, task: Json) -> Question | None:
         number = question_in(task, self._workspace.paths.id)

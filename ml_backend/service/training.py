@@ -1,6 +1,7 @@
 """When to build a model, and whether to publish the one that comes back."""
 
 import logging
+import time
 
 import numpy as np
 
@@ -17,6 +18,8 @@ from ml_backend.workspace.questions import State
 from ml_backend.workspace.versions import Snapshot
 
 _log = logging.getLogger(__name__)
+QUIET_SECONDS = 2
+_LONGEST_BURST_SECONDS = 20
 
 
 class Training:
@@ -57,15 +60,17 @@ class Training:
         """The model to be built now, if any. There is never more than one."""
         workspace = self._workspace
         if model := workspace.models.building():
+            if model.trains and model.changes == workspace.log.changes():
+                workspace.models.settle_training_request()
             return Build(workspace.paths, model.name)
-        requested = workspace.database.get("training_requested")
+        requested = workspace.models.is_training_requested()
         if not workspace.models.may_retry():
             return None
         with self._live.current() as loop:
             unembedded = len(workspace.crops) - (len(loop.index.embeddings) if loop else 0)
         if unembedded:
             return self._request(None)
-        if loop is None or not (requested or self._is_due()):
+        if loop is None or not (requested or (self._is_due() and self._burst_is_over())):
             return None
         if self._settings.learner is Learner.LIGHT:
             self.refit()
@@ -73,7 +78,7 @@ class Training:
             # Spread labels come from the metric, so it learns the newest answers first.
             self.refit()
             return self._request(self._network_labels())
-        workspace.database.put("training_requested", False)
+        self._settle()
         return None
 
     def _network_labels(self) -> list[int] | None:
@@ -92,6 +97,18 @@ class Training:
         finished = workspace.database.get("stopped") and not workspace.questions.count(State.OPEN)
         return changes // size > before // size or bool(finished and changes > before)
 
+    def _burst_is_over(self) -> bool:
+        """One training should take in a whole burst. A team that never pauses is not waited for."""
+        database, now = self._workspace.database, time.time()
+        due_since = database.get("due_since") or now
+        over = now - self._workspace.log.last_answered_at() >= QUIET_SECONDS or now - due_since > _LONGEST_BURST_SECONDS
+        database.put("due_since", due_since)
+        return bool(over)
+
+    def _settle(self) -> None:
+        self._workspace.database.put("due_since", None)
+        self._workspace.models.settle_training_request()
+
     def _request(self, labels: list[int] | None) -> Build:
         workspace, published = self._workspace, self._live.published
         crops = slice(len(labels) if labels else len(workspace.crops))
@@ -109,7 +126,7 @@ class Training:
                 )
             )
             if model.trains:
-                workspace.database.put("training_requested", False)
+                self._settle()
         _log.info("Model %s is queued for %s.", model.name, "training" if model.trains else "embedding")
         return job
 

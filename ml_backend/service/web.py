@@ -1,11 +1,8 @@
 """Label Studio's ML backend protocol over HTTP."""
 
 import hmac
-import logging
 import socket
 import threading
-import time
-from itertools import count
 
 from flask import Flask, request
 from flask.typing import ResponseReturnValue
@@ -16,11 +13,8 @@ from werkzeug.exceptions import HTTPException
 from ml_backend.errors import ReidError
 from ml_backend.labelstudio.server import Json
 from ml_backend.service.backend import Backend, Event
-from ml_backend.service.queues import Listing
 
-_log = logging.getLogger(__name__)
 MOST_BODY_BYTES = 64_000_000
-_FULL_LISTING_EVERY = 20
 
 
 class PredictRequest(BaseModel):
@@ -81,16 +75,3 @@ def start_serving(app: Flask, host: str, port: int) -> None:
         raise ReidError(f"Could not listen on {host}:{port}: {error.strerror}. Give another --port.") from None
     server = create_server(app, sockets=[listener], threads=16, max_request_body_size=MOST_BODY_BYTES)
     threading.Thread(target=server.run, daemon=True).start()
-
-
-def keep_time(backend: Backend, sync_seconds: float) -> None:
-    """Reconcile at start and then on a timer, for ever."""
-    for tick in count():
-        try:
-            backend.tick(Listing.RECENT if tick % _FULL_LISTING_EVERY else Listing.EVERYTHING)
-            for _ in range(round(4 * sync_seconds)):
-                backend.warm_up()
-                time.sleep(0.25)
-        except Exception:
-            _log.exception("The timer failed, and will try again.")
-            time.sleep(sync_seconds)

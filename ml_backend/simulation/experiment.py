@@ -18,7 +18,7 @@ from ml_backend.errors import ReidError
 from ml_backend.model.build import build_version
 from ml_backend.progress import Progress
 from ml_backend.settings import Settings
-from ml_backend.simulation.run import PRETRAINED, Bench, Run, read_checkpoint, round_count
+from ml_backend.simulation.run import PRETRAINED, Bench, Row, Run, read_checkpoint, round_count
 from ml_backend.simulation.scorer import Scorer
 from ml_backend.simulation.splits import Splits
 from ml_backend.workspace.files import replacing
@@ -57,14 +57,14 @@ class Experiment:
             replace(plan, hold_out=False) if strategy == ALL_LABELS else replace(plan, strategy=StrategyName(strategy))
         )
         folder = self.out / "runs" / strategy / str(seed)
-        done, rounds = len(read_checkpoint(folder).rounds), round_count(plan, len(self.splits.pool.images))
+        done, rounds = len(self._rounds.get((strategy, seed), [])), round_count(plan, len(self.splits.pool.images))
         # The budget is spent by then, so that round only trains.
         rounds += self.final_steps is not None
         if done >= rounds:
             return
         run = Run(self._bench, plan, folder, all_labels=strategy == ALL_LABELS)
         for number in range(done + 1, rounds + 1):
-            run.play_round()
+            self._rounds[strategy, seed] = run.play_round()
             self._write_results()
             self.progress(f"{strategy}, seed {seed}", number, rounds)
 
@@ -141,12 +141,18 @@ class Experiment:
         else:
             _write_json(path, self._conditions)
 
+    @cached_property
+    def _rounds(self) -> dict[tuple[str, int], list[Row]]:
+        """Of each strategy and seed in the folder."""
+        folders = (self.out / "runs").glob("*/[0-9]*")
+        return {(folder.parent.name, int(folder.name)): read_checkpoint(folder).rounds for folder in folders}
+
     def _write_results(self) -> dict[str, Any]:
+        order = [*StrategyName, ALL_LABELS]
         runs = [
-            {"strategy": strategy, "seed": int(folder.name), "rounds": rounds}
-            for strategy in (*StrategyName, ALL_LABELS)
-            for folder in sorted((self.out / "runs" / strategy).glob("[0-9]*"))
-            if (rounds := read_checkpoint(folder).rounds)
+            {"strategy": strategy, "seed": seed, "rounds": rounds}
+            for (strategy, seed), rounds in sorted(self._rounds.items(), key=lambda r: (order.index(r[0][0]), r[0][1]))
+            if rounds
         ]
         results = {"conditions": self._conditions, "runs": runs}
         _write_json(self.out / "results.json", results)

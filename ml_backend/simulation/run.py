@@ -79,7 +79,8 @@ class Run:
         self._loop = Loop(plan, bench.pool.cameras, labels, index)
         self._loop.learn([Outcome(np.array(seen, dtype=np.float32), at) for seen, at in state.outcomes])
 
-    def play_round(self) -> None:
+    def play_round(self) -> list[Row]:
+        """Returns every round so far."""
         state, started = self._state, time.monotonic()
         number = len(state.rounds) + 1
         earlier = len(state.replies)
@@ -102,6 +103,7 @@ class Run:
         }
         state.rounds.append(row | self._accuracies(number))
         self._save()
+        return state.rounds
 
     def _ask(self, number: int) -> None:
         loop, state = self._loop, self._state

@@ -51,6 +51,10 @@ class AnswerLog:
     def last_seq(self) -> int:
         return int(self._database.value("SELECT coalesce(max(seq), 0) FROM answers"))
 
+    def last_answered_at(self) -> float:
+        latest = "SELECT recorded_at FROM answers WHERE question IS NOT NULL ORDER BY seq DESC LIMIT 1"
+        return float(self._database.value(latest) or 0)
+
     def since(self, seq: int) -> list[tuple[int, Entry]]:
         return self._select("seq > ?", seq)
 

@@ -73,3 +73,10 @@ class ModelStore:
     def request_training(self) -> None:
         self._database.put("training_requested", True)
         self.allow_retry()
+
+    def is_training_requested(self) -> bool:
+        return bool(self._database.get("training_requested"))
+
+    def settle_training_request(self) -> None:
+        if self.is_training_requested():
+            self._database.put("training_requested", False)

@@ -2,15 +2,18 @@
 
 import json
 import shutil
+import time
 
 import numpy as np
 import pytest
 
+from ml_backend.core.answers import Verdict
 from ml_backend.datasets.drawn import draw_dataset
 from ml_backend.errors import ReidError
 from ml_backend.service.coordinator import Coordinator
 from ml_backend.service.heavy import run_build
 from ml_backend.settings import Settings
+from ml_backend.workspace.log import Entry
 from ml_backend.workspace.workspace import Workspace
 from tests.support.command import Reid
 
@@ -87,3 +90,25 @@ def test_a_job_that_cannot_end_well_is_given_up(reid, drawn, fault):
             np.save(job.version.folder / "features.npy", job.version.features() * np.nan)
         assert coordinator.advance_models() is None
     assert models(reid) == [("embed", "failed")]
+
+
+def test_a_burst_of_answers_and_of_requests_causes_one_training(reid, drawn, monkeypatch):
+    reid("import", drawn, "--hide-labels")
+    reid("train")
+    settings, now = Settings(image_height=64, train_steps=1, device="cpu"), time.time()
+    monkeypatch.setattr(time, "time", lambda: now)
+    with Workspace.open(reid.workspace) as workspace:
+        coordinator = Coordinator(workspace, settings, None)
+        workspace.questions.plan(range(30), 1)
+        for crop in range(30):
+            workspace.log.append(Entry(crop, Verdict.PERSON, crop % 5 + 1, question=crop + 1, annotation=crop))
+            now += 0.5
+            assert coordinator.advance_models() is None
+        now += 2
+        job = coordinator.advance_models()
+        for _ in range(3):
+            workspace.models.request_training()
+            assert coordinator.advance_models() == job
+        run_build(job, settings)
+        assert coordinator.advance_models() is None
+    assert models(reid) == [("embed", "published"), ("train", "published")]

@@ -86,6 +86,8 @@ def private_label_studio(paths: Paths, python: Path) -> tuple[Child, Login]:
         "SENTRY_DSN": "",
         "FRONTEND_SENTRY_DSN": "",
         "LATEST_VERSION_CHECK": "false",
+        # Its pages make it fetch tips from GitHub, and no setting stops that. Nothing listens on port 0.
+        "HTTPS_PROXY": f"http://{LOOPBACK}:0",
         "LOCAL_FILES_SERVING_ENABLED": "true",
         "LOCAL_FILES_DOCUMENT_ROOT": str(paths.images),
         "USE_DEFAULT_BANNED_SUBNETS": "false",
