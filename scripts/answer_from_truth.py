@@ -9,6 +9,7 @@ exits with 1 if the queue ran dry, a round was not retrained, or the export diff
 import argparse
 import csv
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -59,6 +60,7 @@ class Annotator:
         self.given: dict[int, int] = {}
         self.places: dict[int, list[float]] = defaultdict(list)
         self.milliseconds: dict[str, list[float]] = defaultdict(list)
+        self.training: list[bool] = []
         self.dry = 0
 
     def answer_next(self) -> None:
@@ -79,11 +81,9 @@ class Annotator:
             # A new workspace numbers its people from 1, in the order they are made.
             choice, self._numbers[person] = "new", len(self._numbers) + 1
         building = self._workspace.models.building()
-        training = building and Build(self._workspace.paths, building.name).is_running()
-        # Submit holds the webhook, so its time is an upper bound on the webhook's.
+        self.training.append(bool(building and Build(self._workspace.paths, building.name).is_running()))
         body = {"result": [_result("answer", "choices", [choice]), *result], "lead_time": 1}
-        kind = "submit_while_training" if training else "submit"
-        self._timed(kind, self._studio, f"/api/tasks/{task['id']}/annotations/", body)
+        self._timed("submit", self._studio, f"/api/tasks/{task['id']}/annotations/", body)
         self.given[data["crop"]] = self._numbers[person]
 
     def _timed(self, kind: str, client: httpx.Client, path: str, body: Json) -> None:
@@ -118,6 +118,9 @@ def measure(dataset: Path, folder: Path, rounds: int, started: float) -> Json:
     models = workspace.models.all
     while not any(m.ended_at and (m.changes >= rounds * size or m.state == "failed") for m in models()):
         time.sleep(2)
+    log = (workspace.paths.private("logs") / "backend.log").read_text(encoding="utf-8")
+    webhooks = zip(re.findall(r"'ANNOTATION_CREATED' took (\d+) ms", log), annotator.training, strict=True)
+    annotator.milliseconds["webhook_while_training"] = [int(took) for took, training in webhooks if training]
     return {
         "seconds_to_first_task": round(first_task, 1),
         "answers": len(annotator.given),
@@ -136,6 +139,7 @@ def measure(dataset: Path, folder: Path, rounds: int, started: float) -> Json:
         "milliseconds": {
             kind: {"count": len(times)} | {f"p{p}": round(float(np.percentile(times, p)), 1) for p in (50, 95, 100)}
             for kind, times in annotator.milliseconds.items()
+            if times
         },
     }
 

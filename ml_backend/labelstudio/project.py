@@ -6,7 +6,7 @@ from typing import Any
 from ml_backend.labelstudio.annotations import Annotation
 from ml_backend.labelstudio.link import Link
 from ml_backend.labelstudio.recording import record, record_deletion
-from ml_backend.labelstudio.server import Json, LabelStudioError, server_at
+from ml_backend.labelstudio.server import AT_ONCE, Json, LabelStudioError, server_at
 from ml_backend.labelstudio.tasks import question_in, task_data, task_meta
 from ml_backend.workspace.live import LiveLoop
 from ml_backend.workspace.questions import Question
@@ -33,7 +33,8 @@ class Project:
                 for question in questions
             ]
         with self._server.doing("add tasks"):
-            self._server.sdk.projects.import_tasks(self._link.project, request=tasks)
+            for start in range(0, len(tasks), AT_ONCE):
+                self._server.sdk.projects.import_tasks(self._link.project, request=tasks[start : start + AT_ONCE])
         # The listing tells which task is which, and does so too after a crash at this very point.
         self.reconcile(everything=False)
 

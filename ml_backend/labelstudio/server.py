@@ -17,7 +17,8 @@ from label_studio_sdk.core.api_error import ApiError
 from ml_backend.errors import ReidError
 
 Json = dict[str, Any]
-_PAGE = 200
+# Label Studio serves Submits slowly while it works on a long listing or import.
+AT_ONCE = 40
 # The list applies to a task and to each of its annotations alike.
 _LISTED_FIELDS = (
     "id,meta,annotations,result,updated_at,was_cancelled,completed_by,updated_by,parent_prediction,lead_time"
@@ -103,7 +104,7 @@ class Server:
                 "list the tasks",
                 "/api/tasks",
                 project=project,
-                page_size=_PAGE,
+                page_size=AT_ONCE,
                 fields="all",
                 include=_LISTED_FIELDS,
                 query=json.dumps(query),

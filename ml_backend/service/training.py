@@ -39,8 +39,8 @@ class Training:
                 # Left as it is, this model would end every later pass before the queue is topped up.
                 _log.exception("Model %s cannot be used.", model.name)
                 self._workspace.models.end(model, ModelState.FAILED, describe(error))
-        elif error := job.error():
-            self._workspace.models.end(model, ModelState.FAILED, error)
+        elif failure := job.error():
+            self._workspace.models.end(model, ModelState.FAILED, failure)
         elif job.is_waiting():
             return
         else:

@@ -1,8 +1,10 @@
 """Label Studio's ML backend protocol over HTTP."""
 
 import hmac
+import logging
 import socket
 import threading
+import time
 
 from flask import Flask, request
 from flask.typing import ResponseReturnValue
@@ -14,6 +16,7 @@ from ml_backend.errors import ReidError
 from ml_backend.labelstudio.server import Json
 from ml_backend.service.backend import Backend, Event
 
+_log = logging.getLogger(__name__)
 MOST_BODY_BYTES = 64_000_000
 
 
@@ -48,7 +51,10 @@ def create_app(backend: Backend, secret: str) -> Flask:
 
     @app.post("/webhook")
     def webhook() -> ResponseReturnValue:
-        backend.handle(Event.model_validate_json(request.get_data()))
+        started = time.perf_counter()
+        event = Event.model_validate_json(request.get_data())
+        backend.handle(event)
+        _log.info("Webhook %.40r took %d ms.", event.action, 1000 * (time.perf_counter() - started))
         return {"status": "ok"}
 
     @app.errorhandler(ValidationError)
