@@ -14,6 +14,19 @@
     .reid label { color:inherit }
 
     .reid .query img { width:200px; height:400px; object-fit:contain; background:#222; display:block }
+    .reid .query a { position:absolute; left:0; bottom:0; font-size:14px; color:inherit; text-decoration:underline }
+    .reid em { font-style:normal; font-weight:400; margin:0 6px; min-width:0; overflow:hidden; white-space:nowrap;
+               text-overflow:ellipsis }
+
+    /* A merge question has another colour, so that nobody takes it for a crop. */
+    .reid:has(.lineup) { --accent:#d97706; --tint:#d9770633; --line:#d9770688 }
+    .reid .lineup { display:grid; grid-template-columns:repeat(2,minmax(0,1fr)); gap:2px; padding:2px;
+                    border:2px solid var(--accent); border-radius:6px }
+    .reid .lineup b { grid-column:1/-1; display:flex; font-size:16px; padding:0 2px }
+    .reid .query .lineup img { width:100%; height:auto; aspect-ratio:1/2 }
+    .reid:has(.lineup) .pager .lsf-choices { display:none }
+    .reid:has(.lineup) .pager { justify-content:flex-start; gap:0 }
+    .reid:has(.lineup) .pager :is(h3, h4) { font-size:16px; line-height:28px; font-weight:600 }
 
     .reid .pager { display:flex; align-items:center; justify-content:space-between; gap:12px; margin-bottom:6px }
     .reid .pager :is(h3, h4) { font-size:14px; line-height:18px; font-weight:400; margin:0 !important; color:inherit }
@@ -31,11 +44,11 @@
     .reid .plain { display:flex; align-items:center; padding:0 12px }
     .reid .plain small { display:block; font-size:12px; font-weight:400 }
     .reid .card { display:grid; grid-template-columns:repeat(3,minmax(0,1fr)); gap:2px; font-size:13px; line-height:20px }
-    .reid .card b { grid-column:1/-1; display:flex; align-items:center; padding:0 2px }
+    .reid .card b { grid-column:1/-1; display:flex; align-items:center; padding:0 2px; white-space:nowrap }
     .reid .card img { width:100%; aspect-ratio:1/2; object-fit:contain }
     .reid .answers .lsf-choice:has(.card) { grid-row:span 2; display:none }
     .reid .answers .lsf-choice:has(.card) label { display:block }
-    .reid .answers .lsf-choice:has(input[name="new"]) { grid-area:5/3 }
+    .reid .answers .lsf-choice:has(input[name="new"], input[name="different"]) { grid-area:5/3 }
     .reid .answers .lsf-choice:has(input[name="unusable"]) { grid-area:5/4 }
     .reid .answers .lsf-choice:has(input[name="unsure"]) { grid-area:6/3 }
     .reid .answers .lsf-choice:has(input[name="other"]) { grid-area:6/4 }
@@ -65,12 +78,12 @@
     <Choices name="suggested" toName="query" choice="single-radio" value="$suggested"/>
   </View>
   <View className="query">
-    <HyperText name="query" value="$query" inline="true" selectionEnabled="false"/>
+    <HyperText name="query" value="$query" inline="true" selectionEnabled="false" clickableLinks="true"/>
   </View>
   <View>
     <View className="pager">
       <Choices name="page" toName="query" choice="single-radio" showInline="true" value="$pages"/>
-      <Header value="Who is this? Press the key of their card, or N for a new person. Ctrl+Enter submits."/>
+      <Header value="$prompt"/>
     </View>
     <View className="answers">
       <Choices name="answer" toName="query" choice="single-radio" value="$answers"/>

@@ -43,6 +43,8 @@ class Settings(BaseSettings, ModelOptions):
     target_accuracy: Share | None = None
     hard_factor: Annotated[float, Field(ge=1, le=1000)] = Plan.hard_factor
     spread: bool = Plan.spread
+    review_share: Annotated[float, Field(ge=0, le=1)] = Plan.review_share
+    twice_share: Annotated[float, Field(ge=0, le=1)] = Plan.twice_share
     seed: Annotated[int, Field(ge=0)] = Plan.seed
 
     queue_size: Annotated[int, Field(ge=20, le=2000)] = 200
@@ -50,6 +52,7 @@ class Settings(BaseSettings, ModelOptions):
     host: str = "127.0.0.1"
     port: Annotated[int, Field(ge=1, le=65535)] | None = None
     backend_url: AnyHttpUrl | None = None
+    public_url: AnyHttpUrl | None = None
     label_studio_env: Path | None = None
 
     label_studio_url: AnyHttpUrl | None = Field(None, validation_alias="LABEL_STUDIO_URL")

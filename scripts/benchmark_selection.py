@@ -12,9 +12,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from ml_backend.core.answers import Answer, Labels, Verdict
+from ml_backend.core.answers import Answer, Verdict
 from ml_backend.core.arrays import NOBODY, row_blocks
 from ml_backend.core.index import fit_index
+from ml_backend.core.labels import Labels
 from ml_backend.core.loop import Loop
 from ml_backend.core.plan import Plan, StrategyName
 from ml_backend.core.projection import DIMENSIONS

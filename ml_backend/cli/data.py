@@ -12,11 +12,11 @@ from ml_backend.core.arrays import NOBODY
 from ml_backend.datasets.layouts import read_dataset
 from ml_backend.datasets.table import to_csv
 from ml_backend.errors import ReidError
-from ml_backend.service.status import read_status
 from ml_backend.settings import load_settings
 from ml_backend.workspace.files import replacing
 from ml_backend.workspace.importing import import_dataset
 from ml_backend.workspace.paths import Paths
+from ml_backend.workspace.status import read_status
 from ml_backend.workspace.workspace import Workspace
 
 
@@ -35,7 +35,7 @@ def import_crops(
     settings, dataset = load_settings(workspace=workspace), read_dataset(path)
     with Workspace(Paths.created(settings.workspace)) as opened, progress_bars() as progress:
         imported = import_dataset(opened, dataset, hide_labels, progress)
-        total = len(opened.crops)
+        total = sum(map(bool, opened.crops.files()))
     for file, reason in imported.unreadable:
         say(f"Skipped {file}: {reason}.", err=True)
     for file in imported.conflicts:
@@ -58,14 +58,21 @@ def status(workspace: WorkspaceOption = None, as_json: JsonOption = False) -> No
 
 
 def _in_words(facts: dict[str, Any]) -> str:
-    counted = ("crops", "cameras", "answers", "labelled", "unusable", "identities", "round")
+    counted = ("crops", "cameras", "answers", "labelled", "unusable", "unsettled", "identities", "round")
     lines = [(name, f"{facts[name]:,}") for name in counted]
     lines.append(("model", facts["model_version"] or "none yet"))
     if held_out := facts["held_out"]:
         lines.append(("held out", "rank-1 {rank1:.1%}, mAP {map:.1%} on {queries:,} queries".format(**held_out)))
-    lines.append(("queue", "{open:,} open, {planned:,} to follow, {skipped:,} skipped".format(**facts["queue"])))
+    lines.append(
+        (
+            "queue",
+            "{open:,} open, {planned:,} to follow, {skipped:,} left for another annotator".format(**facts["queue"]),
+        )
+    )
     if facts["stopped"]:
         lines.append(("no new round", facts["stopped"]))
+    if facts["still_to_forget"]:
+        lines.append(("erasure", f"still to be done in the {' and the '.join(facts['still_to_forget'])}"))
     for state, jobs in facts["jobs"].items():
         for job in jobs:
             detail = job.get("error") or job.get("progress") or "waiting"

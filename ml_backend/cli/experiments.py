@@ -38,6 +38,9 @@ def simulate(
         int | None, typer.Option(min=1, help="Cards read before answering “new person”. Default: all.")
     ] = None,
     error_rate: Annotated[float, typer.Option(min=0, max=1, help="The share of wrong answers.")] = 0,
+    review: Annotated[
+        bool | None, typer.Option(help="Mix in review questions. Default: on with --patience or --error-rate.")
+    ] = None,
     round_share: Annotated[float | None, typer.Option(help="A round's share of the pool.")] = None,
     spread: Annotated[bool | None, typer.Option(help="Train on spread labels too. Default: on.")] = None,
     from_scratch: Annotated[
@@ -67,7 +70,10 @@ def simulate(
         raise ReidError(f"There is no strategy called {unknown[0]}. Choose from {', '.join(known)}.")
     if final_steps and learner is Learner.LIGHT:
         raise ReidError("--final-steps trains the network, so it needs --learner siamese.")
+    if review is None:
+        review = bool(patience or error_rate)
     settings = load_settings(
+        review_share=None if review else 0,
         learner=learner,
         budget=budget,
         round_share=round_share,

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from ml_backend.cli import data, experiments, services
+from ml_backend.cli import audit, corrections, data, experiments, forget, services
 from ml_backend.cli.console import say
 from ml_backend.errors import ReidError
 
@@ -20,6 +20,7 @@ app.command("import")(data.import_crops)
 for command in (
     services.up,
     services.login,
+    services.dashboard,
     data.status,
     data.export,
     services.connect,
@@ -31,6 +32,17 @@ for command in (
     experiments.evaluate,
 ):
     app.command()(command)
+for repair in (
+    audit.audit,
+    corrections.merge,
+    corrections.split,
+    corrections.move,
+    corrections.name,
+    corrections.history,
+    corrections.undo,
+    forget.forget,
+):
+    app.command(rich_help_panel="Identities")(repair)
 
 
 def main() -> None:

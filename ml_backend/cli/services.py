@@ -4,16 +4,15 @@ import json
 import logging
 import os
 import time
-from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from ml_backend.cli.building import build_until, running_queues, with_crops
 from ml_backend.cli.console import JsonOption, WorkspaceOption, progress_bars, say
 from ml_backend.errors import ReidError
 from ml_backend.service.queues import Listing, QueueName, Queues, find_redis_url
 from ml_backend.settings import Settings, load_settings
-from ml_backend.workspace.models import ModelState
 from ml_backend.workspace.paths import Paths
 from ml_backend.workspace.questions import State
 from ml_backend.workspace.workspace import Workspace
@@ -32,10 +31,11 @@ def up(workspace: WorkspaceOption = None) -> None:
     from ml_backend.service.launcher.up import Launcher
 
     settings = load_settings(workspace=workspace)
-    with _with_crops(settings) as opened, Launcher(opened, settings, say) as launcher:
+    with with_crops(settings) as opened, Launcher(opened, settings, say) as launcher:
         with progress_bars() as progress:
             link, private = launcher.start(progress)
         say(f"\nReady. Open the project and press Label All Tasks.\n{_login_lines(link, private)}")
+        say(f"\nThe lead's dashboard takes any name.\n{_dashboard_lines(link.dashboard_url, opened)}")
         if (stopped := opened.database.get("stopped")) and not opened.questions.count(State.OPEN):
             say(f"There is nothing to label: {stopped}.")
         say(f"\nLogs are in {opened.paths.private('logs')}. Ctrl-C stops everything.")
@@ -67,6 +67,23 @@ def _login_lines(link: "Link", private: "Login | None") -> str:
     return lines + (f"\n  email     {private.email}\n  password  {private.password}" if private else "")
 
 
+def dashboard(workspace: WorkspaceOption = None, as_json: JsonOption = False) -> None:
+    """Show the dashboard's address and password. Sign in with your own name, which goes in the log."""
+    from ml_backend.labelstudio.link import read_link
+
+    settings = load_settings(workspace=workspace)
+    with Workspace.open(settings.workspace) as opened:
+        link, port = read_link(opened.paths, settings), _resume_address(opened, settings)
+        url = link.dashboard_url if link else f"{settings.address_of_backend(port)}/dashboard/"
+        say(json.dumps({"url": url, "password": opened.backend_secret()}) if as_json else _dashboard_lines(url, opened))
+        if not opened.paths.is_locked("serve"):
+            say("It answers while `reid up` or `reid serve` is running.", err=True)
+
+
+def _dashboard_lines(url: str, workspace: Workspace) -> str:
+    return f"  dashboard {url}\n  password  {workspace.backend_secret()}"
+
+
 def connect(
     url: Annotated[str | None, typer.Option(help="Label Studio's address. Default: LABEL_STUDIO_URL.")] = None,
     api_key: Annotated[
@@ -96,7 +113,7 @@ def connect(
         host=host,
         port=port,
     )
-    with _with_crops(settings) as opened:
+    with with_crops(settings) as opened:
         earlier = read_link(opened.paths, settings)
         url = server_url(settings) or (earlier.url if earlier else None)
         if url is None:
@@ -106,12 +123,19 @@ def connect(
         serving, port = opened.paths.is_locked("serve"), _resume_address(opened, settings)
         if not serving:
             # Label Studio accepts only a backend that answers.
-            app = create_app(Backend(opened, settings), opened.backend_secret())
+            app = create_app(Backend(opened, settings))
             start_serving(app, settings.host, port)
             opened.database.put("backend_address", [settings.host, port])
         address = earlier.backend_url if earlier and not moved else settings.address_of_backend(port)
         link = connect_project(
-            opened, server, earlier, project_id=project_id, title=title, backend_url=address, tell=say
+            opened,
+            server,
+            earlier,
+            project_id=project_id,
+            title=title,
+            backend_url=address,
+            public_url=settings.public_url,
+            tell=say,
         )
     say(f"Connected: {link.url}/projects/{link.project}/data")
     if not serving:
@@ -127,7 +151,7 @@ def sync(workspace: WorkspaceOption = None) -> None:
     with Workspace.open(settings.workspace) as opened:
         require_link(opened.paths, settings)
         before = opened.log.last_seq()
-        Coordinator(opened, settings, _running_queues(opened.paths, settings)).advance(Listing.EVERYTHING)
+        Coordinator(opened, settings, running_queues(opened.paths, settings)).advance(Listing.EVERYTHING)
         changes, waiting = opened.log.last_seq() - before, opened.questions.count(State.OPEN)
         say(f"Took in {changes:,} changes. The queue has {waiting:,} open tasks.")
         if not opened.published():
@@ -144,14 +168,14 @@ def serve(host: HostOption = None, port: PortOption = None, workspace: Workspace
 
     _log_to_terminal()
     settings = load_settings(workspace=workspace, host=host, port=port)
-    opened = _with_crops(settings)
+    opened = with_crops(settings)
     queues = Queues(opened.paths, find_redis_url(opened.paths, settings))
     queues.check()
     try:
         with opened.paths.lock("serve").acquire(timeout=1):
             backend, port = Backend(opened, settings), _resume_address(opened, settings)
             backend.warm_up()
-            start_serving(create_app(backend, opened.backend_secret()), settings.host, port)
+            start_serving(create_app(backend), settings.host, port)
             opened.database.put("backend_address", [settings.host, port])
             opened.remember(settings)
             say(f"Listening on {settings.host}:{port}.")
@@ -184,44 +208,16 @@ def worker(
 
 def train(workspace: WorkspaceOption = None) -> None:
     """Retrain now, and wait for the model. A worker does it if Redis is in use; otherwise this process."""
-    from ml_backend.service.coordinator import Coordinator
-    from ml_backend.service.heavy import run_build
-
     settings = load_settings(workspace=workspace)
-    with _with_crops(settings) as opened, progress_bars() as progress:
-        queues = _running_queues(opened.paths, settings)
-        coordinator = Coordinator(opened, settings, queues)
-        began, changes = time.time(), opened.log.changes()
+    with with_crops(settings) as opened:
+        changes = opened.log.changes()
         opened.models.request_training()
-        if queues:
-            say("Waiting for a worker. Ctrl-C stops the waiting, not the training.")
-        while True:
-            job = coordinator.advance_models()
-            ended = [model for model in opened.models.all() if (model.ended_at or 0) > began]
-            # A training that was under way may have missed the newest answers.
-            if job is None or any(model.trains and model.changes >= changes for model in ended):
-                break
-            if not queues:
-                # A failure is in the job's files, where the next pass finds it.
-                with suppress(ReidError):
-                    run_build(job, settings, progress)
-            if step := job.progress():
-                progress(*step)
-            time.sleep(0.5)
-        last = opened.models.all()[-1]
-    if last.state == ModelState.FAILED:
-        raise ReidError(f"Model {last.name} failed. {last.note}")
+        # A training that was under way may have missed the newest answers.
+        ended = build_until(lambda ended: any(m.trains and m.changes >= changes for m in ended), opened, settings)
     for model in ended:
         say(f"Model {model.name} is {'trained' if model.trains else 'embedded'} and {model.state}. {model.note or ''}")
     if not any(model.trains for model in ended):
         say("No network was trained: that takes the siamese learner and two labelled identities.")
-
-
-def _with_crops(settings: Settings) -> Workspace:
-    opened = Workspace.open(settings.workspace)
-    if not len(opened.crops):
-        raise ReidError(f"The pool in {opened.paths.root} is empty. Run `reid import PATH` first.")
-    return opened
 
 
 def _resume_address(workspace: Workspace, settings: Settings) -> int:
@@ -230,14 +226,6 @@ def _resume_address(workspace: Workspace, settings: Settings) -> int:
     if "host" not in settings.model_fields_set:
         settings.host = host
     return int(settings.port or port)
-
-
-def _running_queues(paths: Paths, settings: Settings) -> Queues | None:
-    if not (settings.redis_url or paths.is_locked("up")):
-        return None
-    queues = Queues(paths, find_redis_url(paths, settings))
-    queues.check()
-    return queues
 
 
 def _log_to_terminal() -> None:

@@ -1,71 +1,80 @@
-"""Identities, derived from the log of answers."""
+"""What the log is made of, and how several answers to one question are settled."""
 
-from collections import defaultdict
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
-from enum import StrEnum
+from enum import IntEnum, StrEnum
 
-import numpy as np
+from ml_backend.core.arrays import NOBODY
 
-from ml_backend.core.arrays import NOBODY, Ints, Mask
+# Two identity numbers, the lower first.
+Pair = tuple[int, int]
 
 
 class Verdict(StrEnum):
     PERSON = "person"
     UNUSABLE = "unusable"
+    SAME = "same"
+    DIFFERENT = "different"
     UNSURE = "unsure"
+    NAMED = "named"
+    ERASED = "erased"
     SKIPPED = "skipped"
     # The annotation exists but no person gave a readable answer in it.
     VOID = "void"
     DELETED = "deleted"
 
 
-DECISIVE = (Verdict.PERSON, Verdict.UNUSABLE)
-ANSWERED = (*DECISIVE, Verdict.UNSURE)
+ANSWERED = (Verdict.PERSON, Verdict.UNUSABLE, Verdict.SAME, Verdict.DIFFERENT, Verdict.UNSURE)
+
+
+class Weight(IntEnum):
+    VOTE = 0
+    AFRESH = 1  # the answer about a doubted crop, which sets earlier votes aside
+    RULING = 2  # a correction, which holds until it is undone or corrected
 
 
 @dataclass(frozen=True)
 class Answer:
-    """One entry of the log. A later entry with the same key replaces it: an edit or a deletion."""
+    """One entry of the log. A later one with the same key and crop replaces it: an edit, deletion or undo.
+
+    With a crop, `others` are the cards that were passed over. Without one, it says that `identity`
+    is the same as or different from each of `others`, or it gives `identity` a name.
+    """
 
     key: str
-    crop: int
+    crop: int | None
     verdict: Verdict
     identity: int = NOBODY
+    others: tuple[int, ...] = ()
+    weight: Weight = Weight.VOTE
+    voter: int | None = None
+    name: str = ""
 
 
-class Labels:
-    """What the log says of each crop. Where standing answers differ, the latest decisive one holds."""
+def pair_of(first: int, second: int) -> Pair:
+    return min(first, second), max(first, second)
 
-    def __init__(self, crops: int, log: Iterable[Answer] = ()) -> None:
-        self.identity: Ints = np.full(crops, NOBODY)
-        self.unusable: Mask = np.zeros(crops, dtype=bool)
-        self.answered: Mask = np.zeros(crops, dtype=bool)
-        self.members: dict[int, set[int]] = {}
-        self._standing: dict[int, dict[str, Answer]] = defaultdict(dict)
-        for answer in log:
-            self.apply(answer)
 
-    def apply(self, answer: Answer) -> set[int]:
-        """Take the next entry of the log. Returns the identities whose crops changed."""
-        crop, standing = answer.crop, self._standing[answer.crop]
-        standing.pop(answer.key, None)
-        if answer.verdict in ANSWERED:
-            standing[answer.key] = answer
-        holding = next((a for a in reversed(standing.values()) if a.verdict in DECISIVE), None)
-        self.answered[crop] = bool(standing)
-        self.unusable[crop] = holding is not None and holding.verdict is Verdict.UNUSABLE
-        return self._move(crop, holding.identity if holding else NOBODY)
+def votes_in(standing: Sequence[Answer]) -> list[Answer]:
+    """The answers that count, oldest first. Each voter has one, their latest."""
+    if rulings := [answer for answer in standing if answer.weight is Weight.RULING]:
+        return rulings[-1:]
+    votes: list[Answer] = []
+    for answer in standing:
+        if answer.weight is Weight.AFRESH:
+            votes = []
+        votes = [*(vote for vote in votes if vote.voter is None or vote.voter != answer.voter), answer]
+    return votes
 
-    def _move(self, crop: int, identity: int) -> set[int]:
-        before = int(self.identity[crop])
-        if before == identity:
-            return set()
-        self.identity[crop] = identity
-        if before != NOBODY:
-            self.members[before].remove(crop)
-            if not self.members[before]:
-                del self.members[before]
-        if identity != NOBODY:
-            self.members.setdefault(identity, set()).add(crop)
-        return {before, identity} - {NOBODY}
+
+def settle(standing: Sequence[Answer], meaning: Callable[[Answer], Hashable]) -> Answer | None:
+    """An answer with more votes than any other. None after a tie, or while the last word is "not sure"."""
+    votes = standing if len(standing) == 1 else votes_in(standing)
+    if not votes or votes[-1].verdict is Verdict.UNSURE:
+        return None
+    if len(votes) == 1:
+        return votes[0]
+    decided = [vote for vote in votes if vote.verdict is not Verdict.UNSURE]
+    (leader, most), *rest = Counter(map(meaning, decided)).most_common(2)
+    return None if rest and rest[0][1] == most else next(vote for vote in decided if meaning(vote) == leader)

@@ -1,13 +1,14 @@
 """Identity recommendation (IDRM, section III-D): known people, ranked for one crop."""
 
 from dataclasses import dataclass
+from itertools import takewhile
 
 import numpy as np
 
-from ml_backend.core.answers import Labels
-from ml_backend.core.arrays import Floats, Ints, unit
+from ml_backend.core.arrays import NOBODY, Floats, Ints, Mask, unit
 from ml_backend.core.graph import walk
 from ml_backend.core.index import Index
+from ml_backend.core.labels import Labels
 
 PAGE = 10
 THUMBNAILS = 3
@@ -18,14 +19,18 @@ class Ranking:
     identities: Ints  # every known identity, best first
     similarities: Floats
 
+    def passed_over(self, chosen: int) -> tuple[int, ...]:
+        """The cards that an annotator is taken to have ruled out: those before the chosen one, on two pages."""
+        return tuple(takewhile(lambda card: card != chosen, self.identities[: 2 * PAGE].tolist()))
+
 
 class Gallery:
     """The centre of each known identity. A centre moves as soon as one of its crops is answered."""
 
     def __init__(self, index: Index, labels: Labels, cameras: Ints) -> None:
         # A crop's neighbours are mostly other views of its person, so blending them in steadies it.
-        self._embeddings = unit(index.embeddings + walk(index.graph) @ index.embeddings)
-        self._labels, self._cameras = labels, cameras
+        self.embeddings = unit(index.embeddings + walk(index.graph) @ index.embeddings)
+        self._labels, self.cameras = labels, cameras
         self._rows: dict[int, int] = {}
         self._identities = np.zeros(0, dtype=np.int64)
         self._centres = np.zeros((0, index.embeddings.shape[1]), dtype=np.float32)
@@ -42,27 +47,49 @@ class Gallery:
             self._present = np.pad(self._present, (0, more))
         crops = self._crops_of(identity)
         self._identities[row], self._present[row] = identity, len(crops) > 0
-        self._centres[row] = unit(self._embeddings[crops].sum(axis=0))
+        self._centres[row] = unit(self.embeddings[crops].sum(axis=0))
 
     def rank(self, crop: int) -> Ranking:
-        identities = self._identities[self._present]
-        similarities = (self._centres @ self._embeddings[crop])[self._present]
+        """A crop that is asked again is left out of its own identity, or its card would give the answer away."""
+        similarities, present = self._centres @ self.embeddings[crop], self._present.copy()
+        if (own := int(self._labels.identity[crop])) != NOBODY:
+            others, row = self._crops_of(own, without=crop), self._rows[own]
+            similarities[row] = unit(self.embeddings[others].sum(axis=0)) @ self.embeddings[crop]
+            present[row] = len(others) > 0
+        return self._ranking(similarities, present)
+
+    def look_alikes(self, identity: int) -> Ranking:
+        row = self._rows[identity]
+        return self._ranking(self._centres @ self._centres[row], self._present & (self._identities != identity))
+
+    def _ranking(self, similarities: Floats, present: Mask) -> Ranking:
+        identities, similarities = self._identities[present], similarities[present]
         order = np.lexsort((identities, -similarities))
         return Ranking(identities[order], similarities[order])
 
     def thumbnails(self, identity: int, crop: int) -> list[int]:
-        """The identity's view nearest to the crop, then the most unlike ones, from other cameras first."""
+        """The identity's view nearest to the crop, then the most unlike ones."""
+        return self._views(self._crops_of(identity, without=crop), self.embeddings[crop], THUMBNAILS)
+
+    def portraits(self, identity: int, count: int) -> list[int]:
+        """Its most typical view, then the most unlike ones."""
         crops = self._crops_of(identity)
-        views, cameras = self._embeddings[crops], self._cameras[crops]
-        shown = [int(np.argmax(views @ self._embeddings[crop]))]
-        while len(shown) < min(THUMBNAILS, len(crops)):
+        return self._views(crops, self.embeddings[crops].sum(axis=0), count)
+
+    def _views(self, crops: Ints, wanted: Floats, count: int) -> list[int]:
+        """After the first, from other cameras first."""
+        if not len(crops):
+            return []
+        views, cameras = self.embeddings[crops], self.cameras[crops]
+        shown = [int(np.argmax(views @ wanted))]
+        while len(shown) < min(count, len(crops)):
             same_camera = (cameras[:, None] == cameras[shown]).any(axis=1)
             likeness = (views @ views[shown].T).max(axis=1) + 2 * same_camera
             likeness[shown] = np.inf
             shown.append(int(np.argmin(likeness)))
         return [int(crops[view]) for view in shown]
 
-    def _crops_of(self, identity: int) -> Ints:
+    def _crops_of(self, identity: int, without: int | None = None) -> Ints:
         members = self._labels.members.get(identity, ())
         # A crop imported since the index was fitted has no embedding yet.
-        return np.array(sorted(c for c in members if c < len(self._embeddings)), dtype=np.int64)
+        return np.array(sorted(c for c in members if c < len(self.embeddings) and c != without), dtype=np.int64)

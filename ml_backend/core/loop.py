@@ -1,18 +1,21 @@
 """The active-learning loop. Live projects and simulations both drive this one class."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
 
-from ml_backend.core.answers import Answer, Labels
+from ml_backend.core.answers import Answer
 from ml_backend.core.arrays import NOBODY, Floats, Ints, Mask
 from ml_backend.core.calibration import CANDIDATES, MEMORY, NEW_PERSON, Outcome, fit_calibration
 from ml_backend.core.heads import Heads
 from ml_backend.core.holdout import is_clearly_worse, is_held_out, score_held_out
 from ml_backend.core.idrm import Gallery, Ranking
 from ml_backend.core.index import Index, fit_index
+from ml_backend.core.labels import Labels
 from ml_backend.core.metrics import Retrieval
 from ml_backend.core.plan import Plan
+from ml_backend.core.review import Subject, choose_reviews
 from ml_backend.core.spreading import spread_labels
 from ml_backend.core.strategies import STRATEGIES
 from ml_backend.core.strategies.choice import Choice
@@ -64,9 +67,9 @@ class Loop:
     def outcome(self, crop: int, identity: int) -> Outcome | None:
         """What an answer teaches about the scores. Ask before applying it."""
         ranking = self.gallery.rank(crop)
-        if self.labels.identity[crop] != NOBODY or not len(ranking.identities):
+        if self.labels.answered[crop] or not len(ranking.identities):
             return None
-        places = np.flatnonzero(ranking.identities == identity)
+        places = np.flatnonzero(ranking.identities == self.labels.merges.current(identity))
         chosen = min(int(places[0]), CANDIDATES) if len(places) else NEW_PERSON
         return Outcome(ranking.similarities[: CANDIDATES + 1].copy(), chosen)
 
@@ -78,10 +81,11 @@ class Loop:
         self._calibration, self._unfitted = fit_calibration(self.outcomes), 0
 
     def training_labels(self) -> Ints:
-        """People's labels and, if the plan says so, spread ones. Held-out identities are left out."""
+        """People's labels, and spread ones if the plan says so. Unsettled and held-out crops are left out."""
         labels = self.labels.identity
         if self.plan.spread:
             labels = spread_labels(self.index.graph_without(self.labels.unusable), labels).labels
+            labels[list(self.labels.unsettled)] = NOBODY
         return np.where(is_held_out(labels) & self.plan.hold_out, NOBODY, labels)
 
     def network_labels(self) -> Ints | None:
@@ -145,6 +149,10 @@ class Loop:
         )
         # Shuffled, so that a round does not get steadily harder and outrun the calibration.
         return rng.permutation(STRATEGIES[self.plan.strategy](choice))
+
+    def reviews(self, earlier: Collection[Subject], first_asks: int) -> list[Subject]:
+        """Likely duplicates and doubted crops to ask about next."""
+        return choose_reviews(self.gallery, self.labels, earlier, first_asks, self.plan.review_share)
 
     def _available(self, asked: Mask) -> Ints:
         return np.flatnonzero(~(asked | self.labels.answered)[: len(self.index.embeddings)])

@@ -1,4 +1,4 @@
-"""Retrieval accuracy by the Market-1501 protocol, and calibration error."""
+"""Retrieval accuracy by the Market-1501 protocol, the accuracy of labels, and calibration error."""
 
 from dataclasses import dataclass
 
@@ -52,6 +52,17 @@ def score_retrieval(query: Crops, gallery: Crops) -> Retrieval:
             first_matches.append(places[0])
             precisions.append(np.mean(found / places))
     return Retrieval(np.array(identities), np.array(first_matches), np.array(precisions))
+
+
+def pairwise_accuracy(labels: Ints, truth: Ints) -> tuple[float, float]:
+    """Over pairs of crops: the precision and recall of "these two show one person". Without any pair, 1."""
+
+    def pairs(*keys: Ints) -> int:
+        sizes = np.unique(np.stack(keys), axis=1, return_counts=True)[1]
+        return int((sizes * (sizes - 1) // 2).sum())
+
+    right, claimed, true = pairs(labels, truth), pairs(labels), pairs(truth)
+    return right / claimed if claimed else 1.0, right / true if true else 1.0
 
 
 def calibration_error(confidence: Floats, correct: Floats, bins: int = 10) -> float:

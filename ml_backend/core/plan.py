@@ -30,6 +30,8 @@ class Plan:
     hard_factor: float = 2.0
     spread: bool = True
     hold_out: bool = True
+    review_share: float = 0.15
+    twice_share: float = 0.02
     seed: int = 0
 
     def round_size(self, crops: int) -> int:

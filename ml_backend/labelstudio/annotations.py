@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 
 from ml_backend.core.answers import Verdict
 from ml_backend.core.arrays import NOBODY
-from ml_backend.labelstudio.tasks import OTHER, UNSURE, UNUSABLE, identity_in
+from ml_backend.labelstudio.tasks import DIFFERENT, OTHER, SAME, UNSURE, UNUSABLE, identity_in, number_in
 
 Id = Annotated[int, Field(ge=0, lt=2**63)]
 
@@ -36,7 +36,7 @@ class Annotation(BaseModel):
         return self._control("answer").get("origin") == "prediction"
 
     def reading(self) -> tuple[Verdict, int]:
-        """The verdict, and for a person their number, which is NOBODY if they are new."""
+        """The verdict, and for a person or a merge the number, which is NOBODY for a new person."""
         # A skip still carries the pre-fill in its result.
         if self.was_cancelled:
             return Verdict.SKIPPED, NOBODY
@@ -45,8 +45,10 @@ class Annotation(BaseModel):
             return Verdict.VOID, NOBODY
         # Pressing the chosen answer's key clears it. The screen then marks the suggestion as chosen.
         choice = self._choice("answer") or self._choice("suggested")
-        if choice in (UNUSABLE, UNSURE):
+        if choice in (UNUSABLE, UNSURE, DIFFERENT):
             return Verdict(choice), NOBODY
+        if (same := number_in(choice, SAME)) is not None:
+            return Verdict.SAME, same
         identity = self._typed_number() if choice == OTHER else identity_in(choice)
         return (Verdict.VOID, NOBODY) if identity is None else (Verdict.PERSON, identity)
 

@@ -6,6 +6,8 @@ from importlib.resources import files
 from typing import Any
 from urllib.parse import quote, urlsplit
 
+from pydantic import AnyHttpUrl
+
 from ml_backend.core.plan import Plan
 from ml_backend.errors import ReidError
 from ml_backend.labelstudio.link import Link
@@ -20,7 +22,7 @@ _PROJECT_TITLE = "Person re-identification"
 _MARK = "label-studio-reid workspace "
 # The task list would otherwise open on columns of raw HTML.
 _HIDDEN_COLUMNS = [
-    *(f"tasks:data.{key}" for key in ("crop", "query", "pages", "answers", "suggested")),
+    *(f"tasks:data.{key}" for key in ("crop", "identity", "prompt", "query", "pages", "answers", "suggested")),
     *(f"tasks:{key}" for key in ("annotations_results", "annotations_ids", "predictions_results", "inner_id")),
     *(f"tasks:{key}" for key in ("file_upload", "storage_filename", "updated_by", "updated_at", "draft_exists")),
 ]
@@ -40,6 +42,7 @@ def connect_project(
     project_id: int | None,
     title: str | None,
     backend_url: str,
+    public_url: AnyHttpUrl | None,
     tell: Callable[[str], None],
 ) -> Link:
     """The backend must be answering at `backend_url`."""
@@ -56,6 +59,8 @@ def connect_project(
             project_created=project.created,
             image_prefix=prefix,
             backend_url=backend_url,
+            public_url=str(public_url).rstrip("/") if public_url else earlier.public_url if earlier else None,
+            gallery_key=workspace.gallery_key(),
         )
         if not _is_linked(project, earlier):
             _leave(workspace, earlier, tell)

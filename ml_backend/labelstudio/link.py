@@ -16,6 +16,17 @@ class Link(BaseModel, frozen=True):
     project_created: float
     image_prefix: str
     backend_url: str
+    # Where browsers reach the backend, if not at the address that Label Studio uses.
+    public_url: str | None
+    gallery_key: str
+
+    @property
+    def dashboard_url(self) -> str:
+        return f"{self.public_url or self.backend_url}/dashboard/"
+
+    @property
+    def gallery_url(self) -> str:
+        return f"{self.dashboard_url}people?key={self.gallery_key}"
 
     def save(self, paths: Paths) -> None:
         write_secret(paths.private("link.json"), self.model_dump_json())

@@ -3,13 +3,14 @@
 from datetime import datetime, timedelta
 from typing import Any
 
+from ml_backend.core.answers import ANSWERED
 from ml_backend.labelstudio.annotations import Annotation
 from ml_backend.labelstudio.link import Link
 from ml_backend.labelstudio.recording import record, record_deletion
 from ml_backend.labelstudio.server import AT_ONCE, Json, LabelStudioError, server_at
-from ml_backend.labelstudio.tasks import question_in, task_data, task_meta
+from ml_backend.labelstudio.tasks import question_in, task_data, task_meta, without
 from ml_backend.workspace.live import LiveLoop
-from ml_backend.workspace.questions import Question
+from ml_backend.workspace.questions import FOR_SOMEONE_ELSE, Question
 
 # A change can be committed some time after the moment that it is stamped with.
 _OVERLAP = timedelta(seconds=20)
@@ -23,12 +24,14 @@ class Project:
         self._server = server_at(link.url, link.token)
 
     def push(self, questions: list[Question]) -> None:
+        members = self.read_members() if any(question.kind in FOR_SOMEONE_ELSE for question in questions) else set()
         with self._live.current() as loop:
             assert loop is not None
             tasks: list[Any] = [
                 {
-                    "data": task_data(loop, question, self._live.files, self._link.image_prefix),
+                    "data": task_data(loop, question, self._live.files, self._link),
                     "meta": task_meta(self._workspace.paths.id, question.id),
+                    "annotations": self._skips(question, members),
                 }
                 for question in questions
             ]
@@ -37,6 +40,46 @@ class Project:
                 self._server.sdk.projects.import_tasks(self._link.project, request=tasks[start : start + AT_ONCE])
         # The listing tells which task is which, and does so too after a crash at this very point.
         self.reconcile(everything=False)
+
+    def _skips(self, question: Question, members: set[int]) -> list[Json]:
+        """The Community edition cannot assign a task, but it offers a skipped one to everyone else."""
+        if question.kind not in FOR_SOMEONE_ELSE:
+            return []
+        asked = {
+            entry.annotator
+            for earlier in self._workspace.questions.about(question.subject)
+            for _, entry in self._workspace.log.latest_by_annotation(earlier.id).values()
+            if entry.verdict in ANSWERED
+        }
+        skip = {"result": [], "was_cancelled": True, "ground_truth": False}
+        return [{**skip, "completed_by": annotator} for annotator in sorted(members & asked)]
+
+    def read_members(self) -> set[int]:
+        """Also stores their e-mail addresses, for the dashboard."""
+        with self._server.doing("list the annotators"):
+            users = {user.id: user.email for user in self._server.sdk.users.list()}
+        self._workspace.database.put("annotators", self._workspace.annotator_names() | users)
+        return set(users)
+
+    def withdraw(self, questions: list[Question]) -> None:
+        """Call it right after reconciling, since Label Studio reuses the ids of deleted tasks."""
+        for question in questions:
+            with self._server.doing("delete a task"):
+                self._server.sdk.tasks.delete(str(question.task))
+            self._workspace.questions.set_task(question.id, None)
+
+    def scrub(self, files: set[str], identities: set[int]) -> None:
+        """Delete the tasks about forgotten crops, and take their thumbnails off all others."""
+        self.reconcile(everything=True)
+        for task in self._server.tasks_with_data(self._link.project):
+            if question_in(task, self._workspace.paths.id) is not None:
+                data = without(task["data"], files, identities)
+                with self._server.doing("take a forgotten crop off a task"):
+                    if data is None:
+                        self._server.sdk.tasks.delete(str(task["id"]))
+                    elif data != task["data"]:
+                        self._server.sdk.tasks.update(str(task["id"]), data=data, project=self._link.project)
+        self.reconcile(everything=True)
 
     def reconcile(self, *, everything: bool) -> int:
         """Take in what webhooks missed. Returns how many annotations were news."""

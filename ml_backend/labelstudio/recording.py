@@ -1,14 +1,23 @@
 """Entering annotations in the log, once each, whichever way and in whatever order they arrive."""
 
+import math
+import time
 from dataclasses import replace
 
-from ml_backend.core.answers import Verdict
+from ml_backend.core.answers import Verdict, Weight
 from ml_backend.core.arrays import NOBODY
+from ml_backend.core.loop import Loop
+from ml_backend.core.review import Lineup
 from ml_backend.labelstudio.annotations import Annotation
 from ml_backend.workspace.live import LiveLoop
 from ml_backend.workspace.log import Entry
-from ml_backend.workspace.questions import Question
+from ml_backend.workspace.questions import Kind, Question
 from ml_backend.workspace.workspace import Workspace
+
+# A task's cards are written a moment before it is served.
+_CARDS_AGE_SECONDS = 2
+# A new person is set beside a colleague's only if that one is among their first few candidates.
+_RIVALS = 3
 
 
 def record(live: LiveLoop, question: Question, annotation: Annotation, listed_at: int | None = None) -> bool:
@@ -21,17 +30,18 @@ def record(live: LiveLoop, question: Question, annotation: Annotation, listed_at
             restored = listed_at is not None and seq <= listed_at
             if not (restored if entry.verdict is Verdict.DELETED else given_at > entry.given_at):
                 return False
-        verdict, identity = annotation.reading()
-        if verdict is Verdict.PERSON and identity == NOBODY:
-            identity = workspace.log.new_identity(question.id)
-        elif verdict is Verdict.PERSON and not workspace.log.has_identity(identity):
-            verdict, identity = Verdict.VOID, NOBODY
         with live.current() as loop:
-            outcome = loop.outcome(question.crop, identity) if loop and identity != NOBODY else None
-        entry = Entry(
-            crop=question.crop,
-            verdict=verdict,
-            identity=identity,
+            if isinstance(question.subject, Lineup):
+                said = _about_lineup(live, question.subject, annotation, known[1] if known else None)
+            elif live.labels.erased[question.subject]:
+                return False
+            else:
+                said = _about_crop(live, loop, question, question.subject, annotation)
+            outcome = None
+            if loop and said.crop is not None and said.verdict is Verdict.PERSON:
+                outcome = loop.outcome(said.crop, said.identity)
+        entry = replace(
+            said,
             question=question.id,
             annotation=annotation.id,
             annotator=annotation.annotator,
@@ -44,12 +54,45 @@ def record(live: LiveLoop, question: Question, annotation: Annotation, listed_at
     return True
 
 
+def _about_crop(live: LiveLoop, loop: Loop | None, question: Question, crop: int, annotation: Annotation) -> Entry:
+    identities, (verdict, identity) = live.workspace.identities, annotation.reading()
+    weight = Weight.AFRESH if question.kind is Kind.REVIEW else Weight.VOTE
+    if verdict in (Verdict.SAME, Verdict.DIFFERENT) or (identity != NOBODY and identity not in identities):
+        return Entry(crop, Verdict.VOID)
+    if verdict is not Verdict.PERSON:
+        return Entry(crop, verdict, weight=weight)
+    if identity == NOBODY:
+        identity = live.labels.number_of_its_own(crop) or identities.new_person(question.id, annotation.annotator)
+    if loop is None:
+        return Entry(crop, verdict, identity, weight=weight)
+    identity_now = live.labels.merges.current(identity)
+    passed = loop.gallery.rank(crop).passed_over(identity_now)
+    # People whom colleagues created while this task was on screen had no card.
+    shown_at = min(question.served_at or math.inf, time.time() - (annotation.lead_time or 0))
+    unseen = identities.created_by_colleagues(annotation.annotator, shown_at - _CARDS_AGE_SECONDS)
+    if identity_now not in live.labels.members and (rivals := [n for n in passed[:_RIVALS] if n in unseen]):
+        live.workspace.questions.plan([(Lineup(identity, tuple(rivals)), Kind.CLASH)])
+    return Entry(crop, verdict, identity, tuple(card for card in passed if card not in unseen), weight)
+
+
+def _about_lineup(live: LiveLoop, lineup: Lineup, annotation: Annotation, earlier: Entry | None) -> Entry:
+    (verdict, chosen), merges = annotation.reading(), live.labels.merges
+    if verdict is Verdict.SAME:
+        others = lineup.meant_by(chosen, merges)
+        return Entry(None, verdict if others else Verdict.VOID, lineup.identity, others)
+    if verdict is Verdict.DIFFERENT:
+        # When a "same" is edited, its card counts though the two are merged just now.
+        others = tuple(dict.fromkeys((*lineup.meant_by(None, merges), *(earlier.others if earlier else ()))))
+        return Entry(None, verdict, lineup.identity, others)
+    return Entry(None, Verdict.VOID if verdict in (Verdict.PERSON, Verdict.UNUSABLE) else verdict, lineup.identity)
+
+
 def record_deletion(workspace: Workspace, question: int, annotation: int, listed_at: int | None = None) -> bool:
     """A listing says nothing of an annotation that was recorded after it was made."""
     with workspace.database.transaction():
         seq, entry = workspace.log.latest_by_annotation(question)[annotation]
         if entry.verdict is Verdict.DELETED or (listed_at is not None and seq > listed_at):
             return False
-        workspace.log.append(replace(entry, verdict=Verdict.DELETED, identity=NOBODY))
+        workspace.log.append(replace(entry, verdict=Verdict.DELETED, identity=NOBODY, others=()))
         workspace.questions.restate(question)
     return True

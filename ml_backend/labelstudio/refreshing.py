@@ -4,6 +4,7 @@ import logging
 import threading
 import time
 from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import islice
 
 from ml_backend.errors import ReidError
 from ml_backend.labelstudio.link import Link
@@ -33,7 +34,8 @@ class Refresher:
 
     def after_answer(self, link: Link, answered: Question, annotator: int | None) -> list[Future[None]]:
         """Start rewriting each task that could be this annotator's next."""
-        waiting = self._workspace.questions.in_state(State.OPEN)
+        offered = self._workspace.questions.in_state(State.OPEN, State.SKIPPED)
+        waiting = [q for q in offered if q.state == State.OPEN or not self._was_skipped_by(q, annotator)]
 
         def following(task: int) -> list[Question]:
             return [question for question in waiting if (question.task or 0) > task]
@@ -46,8 +48,9 @@ class Refresher:
             # The last task served may only have been looked at from the task list.
             due = head[:1] + following(answered.task or 0)[:1]
         due += [question for question in waiting if question.served_at is None][:1]
-        skipped = self._workspace.questions.in_state(State.SKIPPED)
-        due += next(([q] for q in skipped if not self._was_skipped_by(q, annotator)), [])
+        # What a colleague left behind comes before all those.
+        behind = (q for q in waiting if q.state == State.SKIPPED and (q.task or 0) <= self._last_served)
+        due += islice(behind, 1)
         return [self._threads.submit(self._rewrite, link, id_) for id_ in dict.fromkeys(q.id for q in due)]
 
     def after_deletion(self, link: Link) -> list[Future[None]]:
@@ -76,12 +79,13 @@ class Refresher:
                 question = self._workspace.questions.get(number)
                 if not (loop and question and question.task) or question.state == State.ANSWERED:
                     return
-                data = task_data(loop, question, self._live.files, link.image_prefix)
-                suggested = suggestion_in({"data": data})
-                assert suggested is not None
-                assert self._live.published is not None
-                score = loop.recommend(question.crop).chance_of(suggested)
-                prefill = prediction(suggested, score, self._live.published.model)
+                if question.crop is not None and loop.labels.erased[question.crop]:
+                    return
+                data, prefill = task_data(loop, question, self._live.files, link), None
+                if question.crop is not None and (suggested := suggestion_in({"data": data})) is not None:
+                    assert self._live.published is not None
+                    score = loop.recommend(question.crop).chance_of(suggested)
+                    prefill = prediction(suggested, score, self._live.published.model)
             try:
                 if self._sent.get(number) != data:
                     _send(link, question.task, data, prefill)
@@ -90,12 +94,16 @@ class Refresher:
                 _log.warning("%s", error)
 
 
-def _send(link: Link, task: int, data: Json, prefill: Json) -> None:
+def _send(link: Link, task: int, data: Json, prefill: Json | None) -> None:
     server = server_at(link.url, link.token)
     with server.doing("update a task"):
         updated = server.sdk.tasks.update(str(task), data=data, project=link.project).model_dump(warnings=False)
         # Label Studio shows a stored prediction without asking again, so it must follow the cards.
         # It is not deleted: a Submit that refers to it would then fail.
         for stored in updated["predictions"]:
-            if stored["model_version"] == prefill["model_version"] and stored["result"] != prefill["result"]:
+            if (
+                prefill
+                and stored["model_version"] == prefill["model_version"]
+                and stored["result"] != prefill["result"]
+            ):
                 server.sdk.predictions.update(stored["id"], task=task, **prefill)

@@ -89,14 +89,20 @@ class Server:
             raise
 
     def tasks(self, project: int, changed_after: datetime | None = None) -> tuple[datetime, list[Json]]:
-        """The server's time at the start, and the tasks with their annotations but not their bulky data.
+        """The server's time at the start, and the tasks with their annotations but not their bulky data."""
+        pages = list(self._pages(project, _LISTED_FIELDS, changed_after))
+        return pages[0][0], [task for _, page in pages for task in page]
 
-        Paged by id, since numbered pages skip a task when an earlier one is deleted meanwhile.
-        """
-        began: datetime | None = None
-        tasks: list[Json] = []
+    def tasks_with_data(self, project: int) -> Iterator[Json]:
+        return (task for _, page in self._pages(project, "id,meta,data", None) for task in page)
+
+    def _pages(
+        self, project: int, fields: str, changed_after: datetime | None
+    ) -> Iterator[tuple[datetime, list[Json]]]:
+        """Paged by id, since numbered pages skip a task when an earlier one is deleted meanwhile."""
+        last = 0
         while True:
-            filters = [_greater("id", "Number", tasks[-1]["id"] if tasks else 0)]
+            filters = [_greater("id", "Number", last)]
             if changed_after:
                 filters.append(_greater("updated_at", "Datetime", f"{changed_after:%Y-%m-%dT%H:%M:%S.%fZ}"))
             query = {"filters": {"conjunction": "and", "items": filters}, "ordering": ["tasks:id"]}
@@ -106,14 +112,14 @@ class Server:
                 project=project,
                 page_size=AT_ONCE,
                 fields="all",
-                include=_LISTED_FIELDS,
+                include=fields,
                 query=json.dumps(query),
             )
             page = reply.json()
-            began = began or parsedate_to_datetime(reply.headers["Date"])
-            tasks += page["tasks"]
+            yield parsedate_to_datetime(reply.headers["Date"]), page["tasks"]
             if len(page["tasks"]) >= page["total"]:
-                return began, tasks
+                return
+            last = page["tasks"][-1]["id"]
 
     def serves(self, path: str, content: bytes) -> bool:
         with self.doing("fetch a thumbnail"):

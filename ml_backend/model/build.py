@@ -33,14 +33,14 @@ def build_version(
     device = pick_device(device_name)
     torch.manual_seed(snapshot.seed)
     parent = ModelVersion(destination.folder.parent / snapshot.parent) if snapshot.parent else None
-    network = _starting_network(snapshot, parent, device)
-    images = [image_root / name for name in snapshot.files]
+    network, rounds = _starting_network(snapshot, parent, device)
+    images = [image_root / name if name else None for name in snapshot.files]
     pixels = decoded(images, network.architecture.image_height, pixel_cache, progress)
     cameras = np.array(snapshot.cameras)
     steps = 0
     classes: Ints | None = None
     if snapshot.labels is not None:
-        steps = steps_for(snapshot.options, device, len(images))
+        steps = snapshot.rounds * steps_for(snapshot.options, device, len(images))
         labels = np.array(snapshot.labels)
         classes = train(
             network,
@@ -57,12 +57,16 @@ def build_version(
 
     trained = classes is not None
     projection, features, head_features = Embedder(network, trained, device).embed_pool(pixels, cameras, progress)
+    forgotten = np.array([image is None for image in images])
+    features[forgotten], head_features[forgotten] = 0, 0
     heads = None if classes is None else Heads(head_features, classes, *_head_weights(network))
     card = ModelCard(
         architecture=network.architecture,
         device=device.type,
         trained=trained,
         steps=steps,
+        rounds=rounds + (snapshot.rounds if steps else 0),
+        crops=len(images),
         seconds=time.monotonic() - started,
     )
     with publishing(destination.folder) as folder:
@@ -70,13 +74,24 @@ def build_version(
         ModelVersion(folder).write(card, features, projection, heads)
 
 
-def _starting_network(snapshot: Snapshot, parent: ModelVersion | None, device: torch.device) -> SiameseNetwork:
+def _starting_network(
+    snapshot: Snapshot, parent: ModelVersion | None, device: torch.device
+) -> tuple[SiameseNetwork, int]:
+    """With the rounds of training that it has had."""
     architecture = architecture_for(snapshot.options, device)
-    if parent and parent.card().trained:
-        warm_start = not snapshot.options.from_scratch and parent.card().architecture == architecture
-        if warm_start or snapshot.labels is None:
-            return load_network(parent)
-    return pretrained_network(architecture, snapshot.options.weights)
+    if parent and (card := parent.card()).trained:
+        if snapshot.labels is None:
+            return load_network(parent), card.rounds
+        # The weights fit any image size.
+        same_layers = (card.architecture.backbone, card.architecture.stages) == (
+            architecture.backbone,
+            architecture.stages,
+        )
+        if same_layers and not snapshot.options.from_scratch:
+            network = load_network(parent)
+            network.architecture = architecture
+            return network, card.rounds
+    return pretrained_network(architecture, snapshot.options.weights), 0
 
 
 @torch.no_grad()

@@ -15,8 +15,8 @@ from ml_backend.progress import Progress
 Pixels = NDArray[np.uint8]
 
 
-def decoded(images: Sequence[Path], height: int, folder: Path, progress: Progress) -> Pixels:
-    """(N, height, height / 2, 3). A folder serves one list of images, which may only grow."""
+def decoded(images: Sequence[Path | None], height: int, folder: Path, progress: Progress) -> Pixels:
+    """(N, height, height / 2, 3). A folder serves one list of images, which may only grow. None is black."""
     shape = (height, height // 2, 3)
     row_bytes = int(np.prod(shape))
     folder.mkdir(parents=True, exist_ok=True)
@@ -26,7 +26,8 @@ def decoded(images: Sequence[Path], height: int, folder: Path, progress: Progres
         file.truncate(done * row_bytes)
         for row in range(done, len(images)):
             try:
-                image = decode(images[row])
+                source = images[row]
+                image = decode(source) if source else Image.new("RGB", (1, 1))
             except UnreadableImageError as error:
                 raise ReidError(f"Could not read {images[row]}: {error}.") from None
             file.write(image.resize((height // 2, height), Image.Resampling.BILINEAR).tobytes())

@@ -42,8 +42,8 @@ class Backend:
     def __init__(self, workspace: Workspace, settings: Settings) -> None:
         self._workspace, self._settings = workspace, settings
         self._wanted: set[Listing] = set()
-        self._live = LiveLoop(workspace, settings.plan())
-        self._refresher = Refresher(self._live)
+        self.live = LiveLoop(workspace, settings.plan())
+        self._refresher = Refresher(self.live)
 
     def model_version(self) -> str:
         published = self._workspace.published()
@@ -55,15 +55,16 @@ class Backend:
 
     def _predict(self, task: Json, *, alone: bool) -> Json | None:
         question, suggested = self._question_of(task), suggestion_in(task)
-        if question is None or suggested is None:
-            return None
         # Several at once are "Retrieve predictions", which shows them to nobody.
-        if alone:
+        if question and alone:
             self._refresher.note_served(question)
-        with self._live.current() as loop:
-            if loop is None or (suggested != NOBODY and suggested not in loop.labels.members):
+        if question is None or question.crop is None or suggested is None:
+            return None
+        with self.live.current() as loop:
+            identity = self.live.labels.merges.current(suggested)
+            if loop is None or (identity != NOBODY and identity not in loop.labels.members):
                 return None
-            score = loop.recommend(question.crop).chance_of(suggested)
+            score = loop.recommend(question.crop).chance_of(identity)
         return prediction(suggested, score, self.model_version())
 
     def handle(self, event: Event) -> None:
@@ -87,7 +88,7 @@ class Backend:
                     self._delete(annotation.id)
             wait(self._refresher.after_deletion(link), deadline - time.monotonic())
             self._wanted.add(Listing.NOTHING)
-        elif question and isinstance(event.annotation, Annotation) and record(self._live, question, event.annotation):
+        elif question and isinstance(event.annotation, Annotation) and record(self.live, question, event.annotation):
             rewrites = self._refresher.after_answer(link, question, event.annotation.annotator)
             created = event.annotation.reading() == (Verdict.PERSON, NOBODY)
             wait(rewrites, _NEW_PERSON_SECONDS if created else deadline - time.monotonic())
@@ -105,8 +106,11 @@ class Backend:
 
     def warm_up(self) -> None:
         """Load a newly published index now, so that no annotator's request has to."""
-        with self._live.current():
+        with self.live.current():
             pass
+
+    def note_correction(self) -> None:
+        self._wanted.add(Listing.NOTHING)
 
     def take_wanted(self) -> set[Listing]:
         """The light jobs that requests have called for since this was last asked."""

@@ -29,6 +29,8 @@ def run_build(job: Build, settings: Settings, progress: Progress = unwatched) ->
         progress(what, done, total)
         if time.monotonic() - reported > 1:
             reported = time.monotonic()
+            if job.is_withdrawn():
+                raise ReidError("It was withdrawn.")
             job.report(what, done, total)
 
     with job.lock():
@@ -52,5 +54,7 @@ def run_build(job: Build, settings: Settings, progress: Progress = unwatched) ->
                 progress=report,
             )
         except Exception as error:
+            if job.is_withdrawn():
+                return
             job.fail(describe(error))
             raise ReidError(f"Model {job.name} failed. {describe(error)}") from error

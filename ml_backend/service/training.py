@@ -7,11 +7,13 @@ import numpy as np
 
 from ml_backend.core.arrays import NOBODY
 from ml_backend.core.holdout import is_held_out
-from ml_backend.core.index import fit_index
+from ml_backend.core.index import Index, fit_index
 from ml_backend.core.plan import Learner
 from ml_backend.errors import describe
 from ml_backend.settings import Settings
 from ml_backend.workspace.builds import Build
+from ml_backend.workspace.curve import Point
+from ml_backend.workspace.erasure import Erasure
 from ml_backend.workspace.live import LiveLoop
 from ml_backend.workspace.models import ModelRecord, ModelState
 from ml_backend.workspace.questions import State
@@ -28,6 +30,8 @@ class Training:
 
     def collect(self) -> None:
         """Deal with the model being built, if its job has ended."""
+        self._roll_back()
+        self._workspace.sweep_models()
         model = self._workspace.models.building()
         if model is None:
             return
@@ -54,9 +58,10 @@ class Training:
             published = self._live.published
         if loop and published and published.changes != changes:
             features = self._workspace.paths.version(published.model).features()
-            self._workspace.publish(published.model, loop.refit(features), changes)
+            index = loop.refit(features)
+            self._workspace.publish(published.model, index, changes, self._score(published.model, index, learnt=True))
 
-    def schedule(self) -> Build | None:
+    def schedule(self, *, may_train: bool) -> Build | None:
         """The model to be built now, if any. There is never more than one."""
         workspace = self._workspace
         if model := workspace.models.building():
@@ -68,16 +73,20 @@ class Training:
             return None
         with self._live.current() as loop:
             unembedded = len(workspace.crops) - (len(loop.index.embeddings) if loop else 0)
+        if rounds := Erasure.of(workspace).rounds_to_retrain:
+            siamese = self._settings.learner is Learner.SIAMESE
+            return self._request(self._network_labels() if siamese else None, parent=None, rounds=rounds)
+        parent = self._live.published.model if self._live.published else None
         if unembedded:
-            return self._request(None)
-        if loop is None or not (requested or (self._is_due() and self._burst_is_over())):
+            return self._request(None, parent)
+        if loop is None or not may_train or not (requested or (self._is_due() and self._burst_is_over())):
             return None
         if self._settings.learner is Learner.LIGHT:
             self.refit()
         elif loop.network_labels() is not None:
             # Spread labels come from the metric, so it learns the newest answers first.
             self.refit()
-            return self._request(self._network_labels())
+            return self._request(self._network_labels(), parent)
         self._settle()
         return None
 
@@ -109,8 +118,8 @@ class Training:
         self._workspace.database.put("due_since", None)
         self._workspace.models.settle_training_request()
 
-    def _request(self, labels: list[int] | None) -> Build:
-        workspace, published = self._workspace, self._live.published
+    def _request(self, labels: list[int] | None, parent: str | None, rounds: int = 1) -> Build:
+        workspace = self._workspace
         crops = slice(len(labels) if labels else len(workspace.crops))
         with workspace.database.transaction():
             model = workspace.models.request(trains=labels is not None, changes=workspace.log.changes())
@@ -120,9 +129,10 @@ class Training:
                     files=workspace.crops.files()[crops],
                     cameras=workspace.crops.cameras()[crops].tolist(),
                     labels=labels,
-                    parent=published.model if published else None,
+                    parent=parent,
                     options=self._settings.model_options(),
                     seed=1000 * self._settings.seed + model.number,
+                    rounds=rounds,
                 )
             )
             if model.trains:
@@ -139,13 +149,46 @@ class Training:
             else:
                 labels = workspace.labels().identity[: len(features)]
                 index = fit_index(features, np.where(is_held_out(labels), NOBODY, labels))
-            rejected = bool(loop and model.trains and loop.rejects(index))
+            # The model in use has seen a forgotten crop, so it goes whatever its replacement scores.
+            erasure = Erasure.of(workspace)
+            replaces = bool(erasure.rounds_to_retrain)
+            rejected = bool(loop and model.trains and not replaces and loop.rejects(index))
         if rejected:
             note = "It is clearly worse than the published model on held-out identities."
             workspace.models.end(model, ModelState.REJECTED, note)
             _log.warning("Model %s is not published. %s", model.name, note)
             return
+        point = self._score(model.name, index, learnt=model.trains and not replaces)
         with workspace.database.transaction():
-            workspace.publish(model.name, index, changes)
+            workspace.publish(model.name, index, changes, point)
             workspace.models.end(model, ModelState.PUBLISHED)
+            if replaces:
+                erasure.rounds_to_retrain = 0
+                erasure.save(workspace)
+                workspace.delete_models("It had seen a forgotten crop.", but=model.name)
         _log.info("Model %s is published.", model.name)
+
+    def _roll_back(self) -> None:
+        workspace = self._workspace
+        name = workspace.models.take_roll_back_request()
+        if name is None or not (version := workspace.paths.version(name)).folder.exists():
+            return
+        if building := workspace.models.building():
+            workspace.models.mark_deleted(building, f"It was begun before the roll-back to {name}.")
+        with self._live.current() as loop:
+            assert loop is not None
+        if version.card().crops < len(loop.index.embeddings):
+            # It has no features for the newest crops, so its weights embed the pool again as a new version.
+            self._request(None, name)
+        else:
+            index = loop.refit(version.features())
+            workspace.publish(name, index, workspace.log.changes(), self._score(name, index, learnt=False))
+
+    def _score(self, model: str, index: Index, *, learnt: bool) -> Point | None:
+        with self._live.current() as loop:
+            new, old = (loop.held_out(index), loop.held_out()) if loop else (None, None)
+        if not (new and old):
+            return None
+        scores, answers = new.accuracies(), self._workspace.log.standing_answers()
+        gain = scores["map"] - old.accuracies()["map"]
+        return Point(model, answers, len(new.identities), scores["rank1"], scores["map"], gain, learnt)

@@ -1,17 +1,18 @@
-"""Label Studio's ML backend protocol over HTTP."""
+"""Label Studio's ML backend protocol over HTTP, and the dashboard beside it."""
 
-import hmac
 import logging
 import socket
 import threading
 import time
 
-from flask import Flask, request
+from flask import Flask, redirect, request, url_for
 from flask.typing import ResponseReturnValue
 from pydantic import BaseModel, ValidationError
 from waitress import create_server
 from werkzeug.exceptions import HTTPException
 
+from ml_backend.dashboard.access import Access
+from ml_backend.dashboard.routes import create_dashboard
 from ml_backend.errors import ReidError
 from ml_backend.labelstudio.server import Json
 from ml_backend.service.backend import Backend, Event
@@ -24,16 +25,25 @@ class PredictRequest(BaseModel):
     tasks: list[Json]
 
 
-def create_app(backend: Backend, secret: str) -> Flask:
-    app = Flask(__name__, static_folder=None)
+def create_app(backend: Backend) -> Flask:
+    app, workspace = Flask(__name__, static_folder=None), backend.live.workspace
+    access = Access(workspace.backend_secret(), workspace.gallery_key())
+    app.register_blueprint(create_dashboard(backend.live, access, backend.note_correction))
 
     @app.before_request
     def require_secret() -> ResponseReturnValue | None:
-        # Label Studio sends it as a Basic password to the backend, and as a Bearer token to the webhook.
-        given = request.authorization and (request.authorization.password or request.authorization.token)
-        if request.path == "/health" or hmac.compare_digest((given or "").encode(), secret.encode()):
+        if request.path == "/health" or request.blueprint == "dashboard":
             return None
-        return {"error": "This needs the backend's secret."}, 401, {"WWW-Authenticate": 'Basic realm="reid"'}
+        if not access.lead(request):
+            return {"error": "This needs the backend's secret."}, 401, {"WWW-Authenticate": 'Basic realm="reid"'}
+        # The lead's browser knows the secret, and would add it to a post from any site.
+        if request.method == "POST" and "Origin" in request.headers:
+            return {"error": "This is for Label Studio's server, not for a browser."}, 403
+        return None
+
+    @app.get("/")
+    def home() -> ResponseReturnValue:
+        return redirect(url_for("dashboard.overview"))
 
     @app.get("/health")
     def health() -> ResponseReturnValue:

@@ -114,7 +114,7 @@ class Experiment:
         """All that must be equal for two runs to be compared, or for one to be resumed."""
         pool, test = self.splits.pool, self.splits.test
         files = [(image.name, image.stat().st_size) for image in pool.images + test.images]
-        shared = {"learner", "budget", "round_share", "hard_factor", "spread"}
+        shared = {"learner", "budget", "round_share", "hard_factor", "spread", "review_share"}
         return {
             "dataset": hashlib.sha256(json.dumps(files).encode()).hexdigest()[:16],
             "pool": len(pool.images),

@@ -10,11 +10,15 @@ from pathlib import Path
 import numpy as np
 from pydantic import BaseModel
 
-from ml_backend.core.answers import Answer, Labels, Verdict
+from ml_backend.core.answers import Answer, Verdict, Weight
+from ml_backend.core.arrays import NOBODY
 from ml_backend.core.calibration import Outcome
 from ml_backend.core.index import Index
+from ml_backend.core.labels import Labels
 from ml_backend.core.loop import Loop
+from ml_backend.core.metrics import pairwise_accuracy
 from ml_backend.core.plan import Learner, Plan
+from ml_backend.core.review import Subject, is_moot, mix, open_candidates
 from ml_backend.simulation.annotator import Reply, SimulatedAnnotator
 from ml_backend.simulation.effort import tally
 from ml_backend.simulation.scorer import Scorer
@@ -30,9 +34,12 @@ class Checkpoint(BaseModel):
     """A run after a whole round. Writing it is what makes that round count."""
 
     model: str = PRETRAINED
-    answers: list[tuple[int, int]] = []
-    founders: list[int] = []
+    answers: list[Answer] = []
+    numbers: int = 0  # identities ever created
     replies: list[Reply] = []
+    afresh: list[Reply] = []
+    lineup_cards: list[int] = []
+    reviewed: list[Subject] = []
     outcomes: list[tuple[list[float], int]] = []
     rounds: list[Row] = []
     steps: int = 0
@@ -71,10 +78,10 @@ class Run:
         self._state = state = read_checkpoint(folder)
         self._crops = len(bench.pool.images)
         folder.mkdir(parents=True, exist_ok=True)
-        self._annotator = SimulatedAnnotator(bench.pool.people, bench.patience, bench.error_rate, state.founders)
         if all_labels and not state.answers:
-            state.answers = list(enumerate(self._annotator.label_everything().tolist()))
-        labels = Labels(self._crops, (_as_answer(*pair) for pair in state.answers))
+            state.answers = [Answer("", c, Verdict.PERSON, p + 1) for c, p in enumerate(bench.pool.people.tolist())]
+        labels = Labels(self._crops, state.answers)
+        self._annotator = SimulatedAnnotator(bench.pool.people, labels, bench.patience, bench.error_rate)
         index = load_index(self._index_path()) if state.rounds else bench.first_index
         self._loop = Loop(plan, bench.pool.cameras, labels, index)
         self._loop.learn([Outcome(np.array(seen, dtype=np.float32), at) for seen, at in state.outcomes])
@@ -91,10 +98,8 @@ class Run:
         this_round = tally(state.replies[earlier:])
         row: Row = {
             "round": number,
-            "labelled": len(state.answers),
-            "share": len(state.answers) / self._crops,
-            "identities": len(state.founders),
-            **tally(state.replies),
+            **self._label_quality(),
+            **tally(state.replies, state.afresh, state.lineup_cards),
             "round_first_card_rate": this_round["first_card_rate"],
             "round_page_one_rate": this_round["page_one_rate"],
             "model_version": state.model,
@@ -111,13 +116,67 @@ class Run:
         rng = np.random.default_rng([self._plan.seed, number, 1])
         # As a resumed run does, so that both give the same numbers.
         loop.recalibrate()
-        for crop in loop.next_round(number, asked, np.zeros_like(asked), self._model().heads()).tolist():
-            reply = self._annotator.answer(crop, loop.recommend(crop), rng)
-            if outcome := loop.outcome(crop, reply.identity):
-                loop.learn([outcome])
-            loop.apply(_as_answer(crop, reply.identity))
-            state.answers.append((crop, reply.identity))
-            state.replies.append(reply)
+        crops = loop.next_round(number, asked, np.zeros_like(asked), self._model().heads()).tolist()
+        reviews = loop.reviews(state.reviewed, len(state.replies))
+        for subject, is_review in mix(crops, reviews):
+            if is_review:
+                self._review(subject, rng)
+            elif isinstance(subject, int):
+                state.replies.append(self._identify(subject, Weight.VOTE, rng))
+        # After the last round, reviews go on alone for as long as they are worth asking.
+        while number == round_count(self._plan, self._crops) and self._plan.review_share:
+            loop.use(loop.refit(self._model().features()))
+            if not sum(self._review(subject, rng) for subject in loop.reviews(state.reviewed, len(state.replies))):
+                break
+
+    def _identify(self, crop: int, weight: Weight, rng: np.random.Generator) -> Reply:
+        loop, state = self._loop, self._state
+        recommendation = loop.recommend(crop)
+        reply = self._annotator.answer(crop, recommendation, rng)
+        identity = reply.identity
+        if identity == NOBODY:
+            identity = loop.labels.number_of_its_own(crop) or state.numbers + 1
+            state.numbers = max(state.numbers, identity)
+        if outcome := loop.outcome(crop, identity):
+            loop.learn([outcome])
+        passed = recommendation.ranking.passed_over(identity)
+        self._apply(Answer(str(len(state.answers)), crop, Verdict.PERSON, identity, passed, weight))
+        return reply
+
+    def _review(self, subject: Subject, rng: np.random.Generator) -> bool:
+        """Returns whether it was asked. A live queue withdraws the others too."""
+        labels, state = self._loop.labels, self._state
+        if is_moot(labels, subject):
+            return False
+        state.reviewed.append(subject)
+        if isinstance(subject, int):
+            state.afresh.append(self._identify(subject, Weight.AFRESH, rng))
+        else:
+            cards = open_candidates(labels, subject)
+            taken, read = self._annotator.compare(labels.merges.current(subject.identity), cards, rng)
+            state.lineup_cards.append(read)
+            verdict = Verdict.DIFFERENT if taken is None else Verdict.SAME
+            others = subject.meant_by(taken, labels.merges)
+            self._apply(Answer(str(len(state.answers)), None, verdict, subject.identity, others))
+        return True
+
+    def _apply(self, answer: Answer) -> None:
+        self._loop.apply(answer)
+        self._state.answers.append(answer)
+
+    def _label_quality(self) -> Row:
+        labels = self._loop.labels
+        crops = np.flatnonzero(labels.identity != NOBODY)
+        truth = self._bench.pool.people[crops]
+        precision, recall = pairwise_accuracy(labels.identity[crops], truth)
+        return {
+            "labelled": len(crops),
+            "share": len(crops) / self._crops,
+            "identities": len(labels.members),
+            "true_identities": len(np.unique(truth)),
+            "pair_precision": precision,
+            "pair_recall": recall,
+        }
 
     def _learn(self, number: int) -> None:
         loop, state = self._loop, self._state
@@ -158,7 +217,3 @@ class Run:
 
     def _index_path(self) -> Path:
         return self._folder / f"index-{len(self._state.rounds)}.npz"
-
-
-def _as_answer(crop: int, identity: int) -> Answer:
-    return Answer(str(crop), crop, Verdict.PERSON, identity)

@@ -31,6 +31,9 @@ class Build:
     def is_waiting(self) -> bool:
         return self._file("snapshot").exists() and not self.version.folder.exists() and not self.error()
 
+    def is_withdrawn(self) -> bool:
+        return not self._file("snapshot").exists()
+
     def start(self, snapshot: Snapshot) -> None:
         self._write("snapshot", snapshot.model_dump())
 

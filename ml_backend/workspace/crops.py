@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -30,6 +31,7 @@ class CropStore:
         return int(self._database.value("SELECT coalesce(max(id) + 1, 0) FROM crops"))
 
     def files(self) -> list[str]:
+        """A forgotten crop's is empty."""
         return [file for (file,) in self._database.rows("SELECT file FROM crops ORDER BY id")]
 
     def cameras(self) -> Ints:
@@ -39,11 +41,29 @@ class CropStore:
     def sources(self) -> list[Source]:
         return [Source(*row) for row in self._database.rows("SELECT * FROM sources ORDER BY path")]
 
+    def file_of(self, crop: int) -> str:
+        return str(self._database.value("SELECT file FROM crops WHERE id = ?", crop) or "")
+
+    def camera_count(self) -> int:
+        return int(self._database.value("SELECT count(DISTINCT camera) FROM sources"))
+
+    def sources_of(self, crop: int) -> list[Source]:
+        return [Source(*row) for row in self._database.rows("SELECT * FROM sources WHERE crop = ? ORDER BY path", crop)]
+
+    def crop_from(self, path: Path) -> int | None:
+        crop: int | None = self._database.value("SELECT crop FROM sources WHERE path = ?", str(path))
+        return crop
+
+    def erase(self, crops: Collection[int]) -> None:
+        """The digest stays, so that a second import of the same folder does not bring the crop back."""
+        self._database.many("DELETE FROM sources WHERE crop = ?", [(crop,) for crop in crops])
+        self._database.many("UPDATE crops SET file = '', camera = NULL WHERE id = ?", [(crop,) for crop in crops])
+
     def store_file(self, source: Path) -> tuple[str, str]:
-        """Copy an image in, unless it is there already. Returns its digest and its stored name."""
+        """Copy an image in, unless it is there already. Returns its digest and its stored name, empty if forgotten."""
         content = read_image_bytes(source)
         digest = hashlib.sha256(content).hexdigest()[:24]
-        if known := self._database.value("SELECT file FROM crops WHERE digest = ?", digest):
+        if (known := self._database.value("SELECT file FROM crops WHERE digest = ?", digest)) is not None:
             return digest, known
         # Written anew, so that browsers show what the model sees and no EXIF location travels along.
         image = decode(io.BytesIO(content))

@@ -10,25 +10,33 @@ from typing import Any
 
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS named (name TEXT PRIMARY KEY, value TEXT NOT NULL);
--- A crop's id is its row in every array, so ids run from 0 without gaps.
+-- A crop's id is its row in every array, so ids run from 0 without gaps. A forgotten crop has no file.
 CREATE TABLE IF NOT EXISTS crops (
     id INTEGER PRIMARY KEY, digest TEXT NOT NULL UNIQUE, file TEXT NOT NULL, camera INTEGER
 );
 CREATE TABLE IF NOT EXISTS sources (
     path TEXT NOT NULL, crop INTEGER NOT NULL REFERENCES crops, camera INTEGER, PRIMARY KEY (path, crop)
 );
-CREATE TABLE IF NOT EXISTS identities (number INTEGER PRIMARY KEY AUTOINCREMENT, origin TEXT NOT NULL UNIQUE);
+CREATE INDEX IF NOT EXISTS sources_by_crop ON sources (crop);
+CREATE TABLE IF NOT EXISTS identities (
+    number INTEGER PRIMARY KEY AUTOINCREMENT, origin TEXT UNIQUE, creator INTEGER, created_at REAL NOT NULL
+);
+-- A question has a crop, or else a line-up: an identity's number, then its candidates'.
 CREATE TABLE IF NOT EXISTS questions (
-    id INTEGER PRIMARY KEY AUTOINCREMENT, crop INTEGER NOT NULL REFERENCES crops, round INTEGER NOT NULL,
-    state TEXT NOT NULL, task INTEGER, served_at REAL
+    id INTEGER PRIMARY KEY AUTOINCREMENT, kind TEXT NOT NULL, crop INTEGER REFERENCES crops, lineup TEXT,
+    round INTEGER NOT NULL, state TEXT NOT NULL, task INTEGER, served_at REAL
 );
 CREATE INDEX IF NOT EXISTS questions_by_state ON questions (state);
+CREATE INDEX IF NOT EXISTS questions_by_kind ON questions (kind);
+CREATE INDEX IF NOT EXISTS questions_by_crop ON questions (crop);
 CREATE TABLE IF NOT EXISTS answers (
-    seq INTEGER PRIMARY KEY AUTOINCREMENT, crop INTEGER NOT NULL REFERENCES crops,
-    verdict TEXT NOT NULL, identity INTEGER NOT NULL,
+    seq INTEGER PRIMARY KEY AUTOINCREMENT, crop INTEGER REFERENCES crops,
+    verdict TEXT NOT NULL, identity INTEGER NOT NULL, others TEXT NOT NULL, weight INTEGER NOT NULL, name TEXT NOT NULL,
     question INTEGER REFERENCES questions, annotation INTEGER, annotator INTEGER,
-    given_at REAL NOT NULL, recorded_at REAL NOT NULL, seconds REAL, untouched INTEGER NOT NULL
+    given_at REAL NOT NULL, recorded_at REAL NOT NULL, seconds REAL, untouched INTEGER NOT NULL,
+    correction INTEGER, action TEXT, author TEXT
 );
+CREATE INDEX IF NOT EXISTS answers_by_crop ON answers (crop);
 CREATE INDEX IF NOT EXISTS answers_by_question ON answers (question);
 CREATE INDEX IF NOT EXISTS answers_by_annotation ON answers (annotation);
 CREATE TABLE IF NOT EXISTS outcomes (
@@ -37,6 +45,10 @@ CREATE TABLE IF NOT EXISTS outcomes (
 CREATE TABLE IF NOT EXISTS models (
     number INTEGER PRIMARY KEY, state TEXT NOT NULL, trains INTEGER NOT NULL, changes INTEGER NOT NULL,
     requested_at REAL NOT NULL, ended_at REAL, note TEXT
+);
+CREATE TABLE IF NOT EXISTS curve (
+    model TEXT NOT NULL, answers INTEGER NOT NULL, queries INTEGER NOT NULL, rank1 REAL NOT NULL, map REAL NOT NULL,
+    gain REAL NOT NULL, learnt INTEGER NOT NULL
 );
 """
 
@@ -48,8 +60,13 @@ class Database:
         self.lock = threading.RLock()
         self._connection = sqlite3.connect(path, timeout=30, isolation_level=None, check_same_thread=False)
         self._connection.executescript(
-            f"PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON; {_SCHEMA}"
+            "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON; "
+            f"PRAGMA secure_delete = ON; {_SCHEMA}"
         )
+
+    def drop_old_pages(self) -> None:
+        """Deleted rows would otherwise linger in the write-ahead log."""
+        self.rows("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def close(self) -> None:
         self._connection.close()

@@ -45,7 +45,10 @@ def import_dataset(workspace: Workspace, dataset: Dataset, hide_labels: bool, pr
         os.sync()
         with workspace.database.transaction():
             for record, (digest, file) in stored.items():
-                crops[record] = workspace.crops.add(digest, file, record.path, record.camera)
+                if file:
+                    crops[record] = workspace.crops.add(digest, file, record.path, record.camera)
+                else:
+                    unreadable.append((record.path, "it was erased with `reid forget`"))
     labelled, conflicts = (0, []) if hide_labels else _add_labels(workspace, dataset.root, crops)
     added = len(workspace.crops) - before
     return Imported(added, len(crops) - added, labelled, conflicts, sorted(unreadable))
@@ -75,7 +78,7 @@ def _add_labels(workspace: Workspace, root: Path, crops: dict[Record, int]) -> t
         if new := [crop for crop in own if not labels.answered[crop]]:
             with workspace.database.transaction():
                 # Person 7 of one dataset is not person 7 of another, unless they share a crop.
-                identity = shared.get(person) or workspace.log.identity_for(f"import:{root}:{person}")
+                identity = shared.get(person) or workspace.identities.number_for(f"import:{root}:{person}")
                 for crop in new:
                     workspace.log.append(Entry(crop, Verdict.PERSON, identity))
             labelled += len(new)

@@ -3,15 +3,19 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from ml_backend.core.answers import Labels
+from ml_backend.core.answers import Verdict
+from ml_backend.core.labels import Labels
 from ml_backend.core.loop import Loop
 from ml_backend.core.plan import Plan
 from ml_backend.workspace.workspace import Published, Workspace
 
 
 class LiveLoop:
+    """`labels`, `files` and `published` are up to date inside `current`."""
+
     def __init__(self, workspace: Workspace, plan: Plan) -> None:
         self.workspace, self.plan = workspace, plan
+        self.labels = Labels(0)
         self.files: list[str] = []
         self.published: Published | None = None
         self._loop: Loop | None = None
@@ -25,23 +29,22 @@ class LiveLoop:
 
     def _catch_up(self) -> Loop | None:
         workspace = self.workspace
-        published = workspace.published()
+        published, entries = workspace.published(), workspace.log.since(self._seq)
+        # An erasure rewrites earlier entries.
+        if len(workspace.crops) != len(self.files) or any(entry.verdict is Verdict.ERASED for _, entry in entries):
+            entries, self.files = workspace.log.since(0), workspace.crops.files()
+            self.labels, self._loop = Labels(len(self.files)), None
+        for _, entry in entries:
+            (self._loop or self.labels).apply(entry.answer())
+        learnt, self._seq = self._seq, entries[-1][0] if entries else self._seq
         if published is None:
             return None
-        entries = workspace.log.since(self._seq)
-        if self._loop is None or len(workspace.crops) != len(self._loop.cameras):
-            entries, self._seq = workspace.log.since(0), 0
-            cameras = workspace.crops.cameras()
-            labels = Labels(len(cameras), (entry.answer() for _, entry in entries))
-            self._loop = Loop(self.plan, cameras, labels, workspace.load_index(published))
-            self.files = workspace.crops.files()
-        else:
-            if published != self.published:
-                self._loop.use(workspace.load_index(published))
-            for _, entry in entries:
-                self._loop.apply(entry.answer())
-        if entries:
-            self._loop.learn(workspace.log.outcomes(self._seq, entries[-1][0]))
-            self._seq = entries[-1][0]
+        if self._loop is None:
+            cameras = workspace.crops.cameras()[: len(self.files)]
+            self._loop, learnt = Loop(self.plan, cameras, self.labels, workspace.load_index(published)), 0
+        elif published != self.published:
+            self._loop.use(workspace.load_index(published))
+        if learnt != self._seq:
+            self._loop.learn(workspace.log.outcomes(learnt, self._seq))
         self.published, self._loop.plan = published, self.plan
         return self._loop

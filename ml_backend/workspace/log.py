@@ -1,11 +1,12 @@
-"""The append-only log of answers, and the identity numbers that it hands out."""
+"""The log of answers and corrections. Only an erasure changes an entry."""
 
 import time
-from dataclasses import astuple, dataclass
+from collections.abc import Collection
+from dataclasses import dataclass
 
 import numpy as np
 
-from ml_backend.core.answers import ANSWERED, Answer, Verdict
+from ml_backend.core.answers import ANSWERED, Answer, Verdict, Weight
 from ml_backend.core.arrays import NOBODY
 from ml_backend.core.calibration import MEMORY, Outcome
 from ml_backend.workspace.database import Database
@@ -13,24 +14,37 @@ from ml_backend.workspace.database import Database
 
 @dataclass(frozen=True)
 class Entry:
-    """An answer with its provenance. One without a question came with an import."""
+    """An answer with its provenance: a question, a correction, or with neither an import."""
 
-    crop: int
+    crop: int | None
     verdict: Verdict
     identity: int = NOBODY
+    others: tuple[int, ...] = ()
+    weight: Weight = Weight.VOTE
+    name: str = ""
     question: int | None = None
     annotation: int | None = None
     annotator: int | None = None
-    given_at: float = 0  # by Label Studio's clock
+    given_at: float = 0  # for an annotation, by Label Studio's clock
     seconds: float | None = None
     untouched: bool = False  # the pre-fill was accepted as it stood
+    correction: int | None = None
+    action: str | None = None
+    author: str | None = None
 
     def answer(self) -> Answer:
-        return Answer(f"{self.question}:{self.annotation}", self.crop, self.verdict, self.identity)
+        key = f"{self.question}:{self.annotation}:{self.correction}"
+        return Answer(key, self.crop, self.verdict, self.identity, self.others, self.weight, self.annotator, self.name)
 
 
 _COLUMNS = ", ".join(Entry.__dataclass_fields__)
-_STANDING = "seq IN (SELECT max(seq) FROM answers WHERE question IS NOT NULL GROUP BY question, annotation)"
+_PLACES = ", ".join("?" * len(Entry.__dataclass_fields__))
+# The last entry of its annotation.
+STANDING = """answers.question IS NOT NULL AND NOT EXISTS (
+    SELECT 1 FROM answers AS later
+    WHERE later.question = answers.question AND later.annotation = answers.annotation AND later.seq > answers.seq
+)"""
+IS_ANSWER = f"verdict IN ({', '.join(repr(str(verdict)) for verdict in ANSWERED)})"
 
 
 class AnswerLog:
@@ -40,9 +54,9 @@ class AnswerLog:
     def append(self, entry: Entry, outcome: Outcome | None = None) -> None:
         with self._database.transaction():
             seq = self._database.value(
-                f"INSERT INTO answers (recorded_at, {_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING seq",
+                f"INSERT INTO answers (recorded_at, {_COLUMNS}) VALUES (?, {_PLACES}) RETURNING seq",
                 time.time(),
-                *astuple(entry),
+                *(vars(entry) | {"others": " ".join(map(str, entry.others))}).values(),
             )
             if outcome:
                 similarities = outcome.similarities.astype("<f4").tobytes()
@@ -62,6 +76,13 @@ class AnswerLog:
         entries = self._select("question = ?", question)
         return {entry.annotation: (seq, entry) for seq, entry in entries if entry.annotation is not None}
 
+    def corrections_and_merges(self) -> list[tuple[int, Entry]]:
+        return self._select("correction IS NOT NULL OR verdict = ?", Verdict.SAME)
+
+    def about_lineups(self, verdict: Verdict) -> list[Entry]:
+        """The standing answers to merge questions that gave this verdict."""
+        return [entry for _, entry in self._select(f"crop IS NULL AND verdict = ? AND {STANDING}", verdict)]
+
     def questions_of(self, annotation: int) -> set[int]:
         rows = self._database.rows("SELECT question FROM answers WHERE annotation = ?", annotation)
         return {question for (question,) in rows}
@@ -79,15 +100,19 @@ class AnswerLog:
         """Entries that could have changed a label. Retraining is paced by this count."""
         return int(
             self._database.value(
-                "SELECT count(*) FROM answers WHERE verdict NOT IN (?, ?)", Verdict.SKIPPED, Verdict.VOID
+                "SELECT count(*) FROM answers WHERE verdict NOT IN (?, ?, ?)",
+                Verdict.SKIPPED,
+                Verdict.VOID,
+                Verdict.NAMED,
             )
         )
 
     def standing_answers(self) -> int:
         """People's answers as they stand now, without skips and deleted ones."""
-        return int(
-            self._database.value(f"SELECT count(*) FROM answers WHERE verdict IN (?, ?, ?) AND {_STANDING}", *ANSWERED)
-        )
+        return int(self._database.value(f"SELECT count(*) FROM answers WHERE {IS_ANSWER} AND {STANDING}"))
+
+    def annotators(self) -> set[int]:
+        return {n for (n,) in self._database.rows("SELECT DISTINCT annotator FROM answers WHERE annotator IS NOT NULL")}
 
     def annotators_since(self, moment: float) -> int:
         recent = "SELECT annotator, recorded_at FROM answers ORDER BY seq DESC LIMIT 200"
@@ -95,28 +120,17 @@ class AnswerLog:
             self._database.value(f"SELECT count(DISTINCT annotator) FROM ({recent}) WHERE recorded_at > ?", moment)
         )
 
-    def identity_for(self, origin: str) -> int:
-        """The number of the identity that began at `origin`. Numbers are never used twice."""
-        with self._database.transaction():
-            number = self._database.value("SELECT number FROM identities WHERE origin = ?", origin)
-            insert = "INSERT INTO identities (origin) VALUES (?) RETURNING number"
-            return int(number or self._database.value(insert, origin))
-
-    def new_identity(self, question: int) -> int:
-        """For the answer "new person". Saving it again keeps the number; after any other answer, it is someone else."""
-        origin = f"question:{question}:"
-        with self._database.transaction():
-            latest = self._database.value(
-                "SELECT identity FROM answers WHERE question = ? AND verdict != ? ORDER BY seq DESC LIMIT 1",
-                question,
-                Verdict.SKIPPED,
-            )
-            began = self._database.value("SELECT origin FROM identities WHERE number = ?", latest) or ""
-            return int(latest) if began.startswith(origin) else self.identity_for(f"{origin}{self.last_seq()}")
-
-    def has_identity(self, number: int) -> bool:
-        return bool(self._database.value("SELECT 1 FROM identities WHERE number = ?", number))
+    def blank(self, crops: Collection[int], identities: Collection[int]) -> None:
+        """Take out what was said about these crops, and these identities' names."""
+        about_crops = [(crop,) for crop in crops]
+        self._database.many("DELETE FROM outcomes WHERE seq IN (SELECT seq FROM answers WHERE crop = ?)", about_crops)
+        blanked = f"UPDATE answers SET verdict = '{Verdict.DELETED}', identity = {NOBODY}, others = '', name = ''"
+        self._database.many(f"{blanked} WHERE crop = ?", about_crops)
+        self._database.many(f"{blanked} WHERE verdict = ? AND identity = ?", [(Verdict.NAMED, n) for n in identities])
 
     def _select(self, condition: str, value: object) -> list[tuple[int, Entry]]:
         rows = self._database.rows(f"SELECT seq, {_COLUMNS} FROM answers WHERE {condition} ORDER BY seq", value)
-        return [(seq, Entry(crop, Verdict(verdict), *rest)) for seq, crop, verdict, *rest in rows]
+        return [
+            (seq, Entry(crop, Verdict(verdict), identity, tuple(map(int, others.split())), Weight(weight), *rest))
+            for seq, crop, verdict, identity, others, weight, *rest in rows
+        ]

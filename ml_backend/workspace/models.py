@@ -1,4 +1,4 @@
-"""The record of model versions: asked for, published, rejected or failed."""
+"""The record of model versions: asked for, published, rejected, failed or deleted."""
 
 import time
 from dataclasses import dataclass
@@ -14,6 +14,7 @@ class ModelState(StrEnum):
     PUBLISHED = "published"
     REJECTED = "rejected"
     FAILED = "failed"
+    DELETED = "deleted"
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,27 @@ class ModelStore:
         if state is ModelState.FAILED and model.trains:
             self._database.put("training_requested", True)
         self._database.put("retry_after", time.time() + _RETRY_SECONDS if state is ModelState.FAILED else 0)
+
+    def mark_deleted(self, model: ModelRecord, note: str) -> None:
+        self._database.rows(
+            "UPDATE models SET state = ?, ended_at = coalesce(ended_at, ?), note = ? WHERE number = ?",
+            ModelState.DELETED,
+            time.time(),
+            note,
+            model.number,
+        )
+
+    def request_roll_back(self, name: str) -> None:
+        self._database.put("roll_back_to", name)
+
+    def roll_back_request(self) -> str | None:
+        name: str | None = self._database.get("roll_back_to")
+        return name
+
+    def take_roll_back_request(self) -> str | None:
+        if name := self.roll_back_request():
+            self._database.put("roll_back_to", None)
+        return name
 
     def may_retry(self) -> bool:
         """A failure is likely to repeat, so the next try waits a while, or until someone asks."""

@@ -77,6 +77,10 @@ class Paths:
     def pixels(self) -> Path:
         return self.root / "cache"
 
+    @property
+    def audit_report(self) -> Path:
+        return self.root / "audit.html"
+
     def version(self, name: str) -> ModelVersion:
         return ModelVersion(self.root / "models" / name)
 

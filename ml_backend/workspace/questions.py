@@ -1,4 +1,4 @@
-"""The crops chosen for people, and how far each has got."""
+"""The questions chosen for people, and how far each has got."""
 
 import time
 from collections.abc import Iterable
@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from ml_backend.core.answers import ANSWERED, Verdict
+from ml_backend.core.review import Lineup, Subject
 from ml_backend.workspace.database import Database
 from ml_backend.workspace.log import AnswerLog
 
@@ -18,23 +19,47 @@ class State(StrEnum):
     RETURNED = "returned"  # ended without an answer, so its crop is back in the pool
 
 
+PENDING = (State.PLANNED, State.OPEN, State.SKIPPED)
+
+
+class Kind(StrEnum):
+    FIRST = "first"  # a crop of a round
+    REVIEW = "review"  # a doubted crop or a likely duplicate
+    CLASH = "clash"  # a merge question that the answers themselves raise
+    TWICE = "twice"  # a second opinion, to measure agreement
+    SETTLE = "settle"  # after a disagreement or "not sure"
+
+
+FOR_SOMEONE_ELSE = (Kind.TWICE, Kind.SETTLE)
+# These do not wait for the queue to run low.
+PUSHED_AT_ONCE = (Kind.CLASH, *FOR_SOMEONE_ELSE)
+
+
 @dataclass(frozen=True)
 class Question:
     id: int
-    crop: int
+    kind: Kind
+    subject: Subject
     round: int
     state: str
     task: int | None
     served_at: float | None  # when Label Studio last asked for its pre-fill
+
+    @property
+    def crop(self) -> int | None:
+        return self.subject if isinstance(self.subject, int) else None
 
 
 class QuestionStore:
     def __init__(self, database: Database, log: AnswerLog) -> None:
         self._database, self._log = database, log
 
-    def plan(self, crops: Iterable[int], round_number: int) -> None:
-        rows = [(crop, round_number, State.PLANNED) for crop in crops]
-        self._database.many("INSERT INTO questions (crop, round, state) VALUES (?, ?, ?)", rows)
+    def plan(self, subjects: Iterable[tuple[Subject, Kind]], round_number: int | None = None) -> None:
+        """Without a number, they join the last round."""
+        round_number = round_number or self.last_round()
+        rows = [(kind, *_stored(subject), round_number, State.PLANNED) for subject, kind in subjects]
+        if rows:
+            self._database.many("INSERT INTO questions (kind, crop, lineup, round, state) VALUES (?, ?, ?, ?, ?)", rows)
 
     def get(self, question: int) -> Question | None:
         return next(iter(self._select("id = ?", question)), None)
@@ -43,8 +68,31 @@ class QuestionStore:
         """In the order that Label Studio serves them."""
         return self._select(f"state IN ({', '.join('?' * len(states))})", *states)
 
+    def of_kind(self, *kinds: Kind) -> list[Question]:
+        """Those that were asked or will be."""
+        return self._select(f"kind IN ({', '.join('?' * len(kinds))}) AND state != ?", *kinds, State.RETURNED)
+
+    def about(self, subject: Subject) -> list[Question]:
+        return self._select("crop IS ? AND lineup IS ? AND state != ?", *_stored(subject), State.RETURNED)
+
+    def due_a_second_opinion(self, share: float) -> list[int]:
+        """Crops that were asked once. Multiples of the golden ratio pick an even sample, the same each time."""
+        rows = self._database.rows(
+            "SELECT crop FROM questions AS once WHERE kind = ? AND state = ? AND id * 618034 % 1000000 < ? "
+            "AND NOT EXISTS (SELECT 1 FROM questions WHERE crop = once.crop AND id != once.id AND state != ?)",
+            Kind.FIRST,
+            State.ANSWERED,
+            share * 1_000_000,
+            State.RETURNED,
+        )
+        return [crop for (crop,) in rows]
+
     def with_tasks(self) -> list[Question]:
         return self._select("task IS NOT NULL")
+
+    def answered(self, *kinds: Kind) -> int:
+        answered = "SELECT count(*) FROM questions WHERE kind = ? AND state = ?"
+        return sum(self._database.value(answered, kind, State.ANSWERED) for kind in kinds)
 
     def count(self, state: State) -> int:
         return int(self._database.value("SELECT count(*) FROM questions WHERE state = ?", state))
@@ -78,4 +126,17 @@ class QuestionStore:
 
     def _select(self, condition: str, *values: object) -> list[Question]:
         rows = self._database.rows(f"SELECT * FROM questions WHERE {condition} ORDER BY task, id", *values)
-        return [Question(*row) for row in rows]
+        return [Question(id_, Kind(kind), _subject(crop, lineup), *rest) for id_, kind, crop, lineup, *rest in rows]
+
+
+def _stored(subject: Subject) -> tuple[int | None, str | None]:
+    if isinstance(subject, Lineup):
+        return None, " ".join(map(str, (subject.identity, *subject.candidates)))
+    return subject, None
+
+
+def _subject(crop: int, lineup: str | None) -> Subject:
+    if lineup is None:
+        return crop
+    identity, *candidates = map(int, lineup.split())
+    return Lineup(identity, tuple(candidates))

@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import BaseModel
 from scipy import sparse
 
-from ml_backend.core.arrays import Floats
+from ml_backend.core.arrays import Floats, Mask
 from ml_backend.core.heads import Heads
 from ml_backend.core.index import Index
 from ml_backend.core.projection import Projection
@@ -18,12 +18,13 @@ from ml_backend.workspace.files import replacing
 class Snapshot(BaseModel):
     """All that a job needs to know. Without labels it only embeds, with its parent's weights."""
 
-    files: list[str]
+    files: list[str]  # empty for a forgotten crop
     cameras: list[int]
     labels: list[int] | None
     parent: str | None
     options: ModelOptions
     seed: int
+    rounds: int = 1  # of training, in one go
 
 
 class Architecture(BaseModel, frozen=True):
@@ -37,6 +38,8 @@ class ModelCard(BaseModel):
     device: str
     trained: bool
     steps: int
+    rounds: int  # of training behind these weights, their parents' included
+    crops: int
     seconds: float
 
 
@@ -72,6 +75,17 @@ class ModelVersion:
         np.savez(self.folder / "projection.npz", **vars(projection))
         if heads:
             np.savez(self.folder / "heads.npz", **vars(heads))
+
+    def blank(self, crops: Mask) -> None:
+        """Erase these crops' features: the one change that a version ever gets."""
+        features, heads = np.load(self.folder / "features.npy"), self.heads()
+        features[crops[: len(features)]] = 0
+        with replacing(self.folder / "features.npy") as file:
+            np.save(file, features)
+        if heads:
+            heads.features[crops[: len(features)]] = 0
+            with replacing(self.folder / "heads.npz") as file:
+                np.savez(file, **vars(heads))
 
 
 def save_index(index: Index, path: Path) -> None:

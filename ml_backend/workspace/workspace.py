@@ -1,18 +1,23 @@
 """One open workspace: its stores, and which model and index are in use."""
 
+import hmac
 import secrets
+import shutil
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Self
 
-from ml_backend.core.answers import Labels
 from ml_backend.core.index import Index
+from ml_backend.core.labels import Labels
 from ml_backend.settings import SHARED, Settings
+from ml_backend.workspace.builds import Build
 from ml_backend.workspace.crops import CropStore
+from ml_backend.workspace.curve import Curve, Point
 from ml_backend.workspace.database import Database
 from ml_backend.workspace.files import write_secret
+from ml_backend.workspace.identities import IdentityStore
 from ml_backend.workspace.log import AnswerLog
-from ml_backend.workspace.models import ModelStore
+from ml_backend.workspace.models import ModelState, ModelStore
 from ml_backend.workspace.paths import Paths
 from ml_backend.workspace.questions import QuestionStore
 from ml_backend.workspace.versions import load_index, save_index
@@ -32,6 +37,8 @@ class Workspace:
         self.crops = CropStore(self.database, paths.crops)
         self.log = AnswerLog(self.database)
         self.questions = QuestionStore(self.database, self.log)
+        self.identities = IdentityStore(self.database, self.log)
+        self.curve = Curve(self.database)
         self.models = ModelStore(self.database)
 
     @classmethod
@@ -56,13 +63,37 @@ class Workspace:
     def load_index(self, published: Published) -> Index:
         return load_index(self.paths.index(published.index))
 
-    def publish(self, model: str, index: Index, changes: int) -> None:
+    def publish(self, model: str, index: Index, changes: int, point: Point | None = None) -> None:
         before = self.published()
         number = before.index + 1 if before else 0
         save_index(index, self.paths.index(number))
         self.database.put("published", asdict(Published(model, number, changes)))
+        if point:
+            self.curve.add(point)
         # The one before stays, for a process that is about to load it.
         self.paths.index(number - 2).unlink(missing_ok=True)
+
+    def delete_models(self, note: str, *, but: str | None) -> None:
+        for model in self.models.all():
+            if model.name != but and model.state != ModelState.DELETED:
+                self.models.mark_deleted(model, note)
+        self.sweep_models()
+
+    def sweep_models(self) -> None:
+        """Remove the files of deleted models. A job that was running may have written some since."""
+        for model in self.models.all():
+            if model.state == ModelState.DELETED:
+                job = Build(self.paths, model.name)
+                job.clear()
+                for folder in job.version.folder.parent.glob(f"*{model.name}"):
+                    shutil.rmtree(folder, ignore_errors=True)
+
+    def annotator_names(self) -> dict[int, str]:
+        return {int(number): name for number, name in (self.database.get("annotators") or {}).items()}
+
+    def gallery_key(self) -> str:
+        """It lets annotators look people up, and nothing else."""
+        return hmac.new(self.backend_secret().encode(), b"gallery", "sha256").hexdigest()[:32]
 
     def backend_secret(self) -> str:
         path = self.paths.private("backend-secret")

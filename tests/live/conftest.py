@@ -9,6 +9,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from tests.support.command import Reid
+from tests.support.screen import signed_in
 from tests.support.stack import Site, login_of, running
 
 
@@ -54,16 +55,14 @@ def start_site(up, new_workspace):
 
 
 @pytest.fixture
-def page(up):
+def browser():
     with sync_playwright() as playwright:
         program = shutil.which(os.environ.get("REID_TEST_BROWSER", "chromium"))
         browser = playwright.chromium.launch(executable_path=program)
-        page = browser.new_page(viewport={"width": 1440, "height": 900})
-        page.set_default_timeout(60_000)
-        page.goto(up.login["url"])
-        page.fill("#email", up.login["email"])
-        page.fill("#password", up.login["password"])
-        page.keyboard.press("Enter")
-        page.wait_for_url(lambda url: "login" not in url)
-        yield page
+        yield browser
         browser.close()
+
+
+@pytest.fixture
+def page(up, browser):
+    return signed_in(browser, up.login["url"], up.login["email"], up.login["password"])

@@ -8,7 +8,7 @@ from pathlib import Path
 import httpx
 import pytest
 
-from tests.support.api import Api, cards, choice
+from tests.support.api import cards, choice
 from tests.support.command import eventually
 
 pytestmark = pytest.mark.services
@@ -61,7 +61,7 @@ def test_the_private_server_is_closed_to_outsiders(up):
 
 
 def test_rounds_retrain_once_each_until_the_budget_is_spent(start_site):
-    site, numbers, given = start_site(REID_ROUND_SHARE="0.125", REID_BUDGET="0.25"), {}, []
+    site, numbers, given = start_site(REID_ROUND_SHARE="0.125", REID_BUDGET="0.25", REID_REVIEW_SHARE="0"), {}, []
     for finished_rounds in (1, 2):
         given += [answer_truly(site, numbers) for _ in range(18)]
         eventually(lambda: trainings(site) == ["published"] * finished_rounds)  # noqa: B023
@@ -132,13 +132,13 @@ def test_each_kind_of_event_has_the_right_effect_with_or_without_its_webhook(sta
 
 
 def test_the_timer_finds_lost_answers_and_three_annotators_all_get_fresh_cards(start_site):
-    site = start_site(REID_LEARNER="light", REID_SYNC_SECONDS="2")
+    site = start_site(REID_LEARNER="light", REID_SYNC_SECONDS="2", REID_TWICE_SHARE="0")
     with site.webhooks_lost():
         task = site.api.next_task()
         site.api.submit(task, choice("new"))
         eventually(lambda: site.label_of(task) == 1)
 
-    colleague, third = (colleague_of(site, name) for name in "bc")
+    colleague, third = (site.colleague(name) for name in "bc")
     held = {api: api.next_task() for api in (site.api, colleague, third)}
     # The backend is not asked for a pre-fill that Label Studio has stored, and must keep track regardless.
     site.api.act("retrieve_tasks_predictions", site.api.tasks()[5:6])
@@ -155,19 +155,6 @@ def test_the_timer_finds_lost_answers_and_three_annotators_all_get_fresh_cards(s
     inherited = colleague.next_task()
     assert inherited["id"] == held[site.api]["id"]
     assert 8 in cards(inherited)
-
-
-def colleague_of(site, name):
-    with httpx.Client(base_url=site.login["url"], trust_env=False) as browser:
-        invitation = site.api.call("GET", "invite")["invite_url"]
-        browser.get(invitation)
-        form = {
-            "email": f"{name}@example.com",
-            "password": "long-enough-9",
-            "csrfmiddlewaretoken": browser.cookies["csrftoken"],
-        }
-        assert browser.post(invitation, data=form).is_redirect
-        return Api(site.login["url"], browser.get("/api/current-user/token").json()["token"], site.api.project)
 
 
 def test_the_queue_is_topped_up_during_a_training_and_a_killed_training_is_run_again(start_site):

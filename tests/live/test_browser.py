@@ -1,25 +1,14 @@
 """An annotator's day, in Chromium, by keyboard."""
 
-import re
-
 import pytest
 from playwright.sync_api import expect
 
 from tests.support.api import cards
 from tests.support.command import eventually
+from tests.support.screen import ALL_LOADED, SCROLLS, Screen
 
 pytestmark = pytest.mark.services
-expect.set_options(timeout=60_000)
 
-FRAMED = """[...document.querySelectorAll('.reid .answers .lsf-choice')]
-    .filter(choice => choice.checkVisibility() && getComputedStyle(choice).boxShadow !== 'none')
-    .map(choice => choice.querySelector('input').name)"""
-ALL_LOADED = """[...document.querySelectorAll('.reid .query img, .reid .card img')]
-    .filter(image => image.checkVisibility()).every(image => image.naturalWidth === 64)"""
-SCROLLS = """(() => { const found = [];
-    for (let box = document.querySelector('.reid'); box; box = box.parentElement)
-        if (box.scrollHeight > box.clientHeight + 1 || box.scrollWidth > box.clientWidth + 1) found.push(box.className);
-    return found })()"""
 CONTRAST = """(() => {
     const light = colour => colour.match(/[\\d.]+/g).slice(0, 3).map(c => (c / 255) ** 2.2)
         .reduce((sum, c, i) => sum + c * [0.2126, 0.7152, 0.0722][i], 0.05);
@@ -29,45 +18,6 @@ CONTRAST = """(() => {
     const ratios = [...document.querySelectorAll('.reid :is(.card b, .plain, .pager label, .pager h3, .pager h4)')]
         .map(text => light(getComputedStyle(text).color) / behind);
     return [behind, Math.min(...ratios.map(ratio => Math.max(ratio, 1 / ratio)))] })()"""
-
-
-class Screen:
-    def __init__(self, page, site):
-        self.page = page
-        page.goto(f"{site.login['url']}/projects/{site.api.project}/data")
-        self._load_next(page.get_by_text("Label All Tasks").click)
-
-    def _load_next(self, action):
-        with self.page.expect_response(lambda response: "next_task" in response.url) as served:
-            action()
-        self.task = served.value.json()
-        expect(self.page.locator(f'.reid .query img[src="{self.task["data"]["image"]}"]')).to_be_visible()
-        self.page.wait_for_selector(".reid .answers input:checked", state="attached")
-
-    @property
-    def prefill(self):
-        return self.task["predictions"][0]["result"][0]["value"]["choices"][0]
-
-    def press(self, *keys):
-        for key in keys:
-            self.page.keyboard.press(key)
-
-    def expect_framed(self, value):
-        self.page.wait_for_function(f"value => String({FRAMED}) === value", arg=value)
-
-    def choose(self, key, value):
-        self.press(key)
-        self.expect_framed(value)
-
-    def finish(self, key="Control+Enter"):
-        task = self.task
-        self._load_next(lambda: self.press(key))
-        return task
-
-    def visible_cards(self):
-        return [
-            int(re.search(r"#(\d+)", text)[1]) for text in self.page.locator(".reid .card:visible").all_inner_texts()
-        ]
 
 
 def test_the_screen_fits_and_is_readable_in_both_themes(up, page):

@@ -65,7 +65,7 @@ def test_the_labels_of_crops_that_nobody_was_asked_about_change_nothing(reid, dr
     options = "--strategy", "ahsm-plus", "--seeds", 1
     reid("simulate", drawn, *options, "--out", tmp_path / "true")
     checkpoint = json.loads((tmp_path / "true/runs/ahsm-plus/0/checkpoint.json").read_text())
-    asked = {crop for crop, _ in checkpoint["answers"]}
+    asked = {answer["crop"] for answer in checkpoint["answers"]}
     train = shutil.copytree(drawn, tmp_path / "lying") / "bounding_box_train"
     for crop, path in enumerate(sorted(train.iterdir())):
         # A folder for each keeps the crops in their order.
@@ -73,6 +73,17 @@ def test_the_labels_of_crops_that_nobody_was_asked_about_change_nothing(reid, dr
         path.rename(train / f"{crop:03}" / (path.name if crop in asked else f"0999{path.name[4:]}"))
     reid("simulate", train.parent, *options, "--out", tmp_path / "false")
     assert runs(tmp_path / "false") == runs(tmp_path / "true")
+
+
+def test_reviews_merge_what_an_impatient_annotator_made_twice(reid, drawn, tmp_path):
+    options = "--strategy", "random", "--seeds", 1, "--budget", 1, "--round-share", 0.2, "--patience", 1
+    reid("simulate", drawn, *options, "--out", tmp_path / "on")
+    reid("simulate", drawn, *options, "--no-review", "--out", tmp_path / "off")
+    on, off = (runs(tmp_path / name)[0]["rounds"][-1] for name in ("on", "off"))
+    assert (off["tasks"], off["review_tasks"], off["true_identities"]) == (144, 0, 24)
+    assert 144 < on["tasks"] == 144 + on["review_tasks"] <= 144 * 1.15
+    assert on["identities"] < off["identities"]
+    assert on["pair_recall"] > off["pair_recall"]
 
 
 def test_a_set_without_a_test_split_is_scored_on_held_out_people(reid, drawn, tmp_path):

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from ml_backend.core.answers import Answer, Labels, Verdict
+from ml_backend.core.answers import Answer, Verdict
 from ml_backend.core.arrays import NOBODY
 from ml_backend.core.index import fit_index
+from ml_backend.core.labels import Labels
 from ml_backend.core.loop import Loop
 from ml_backend.core.plan import Plan
 

@@ -1,48 +1,23 @@
 """From annotations to the log. tests/live shows that Label Studio really sends these shapes."""
 
 import itertools
-from datetime import UTC, datetime
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from ml_backend.core.arrays import NOBODY
-from ml_backend.core.plan import Plan
-from ml_backend.labelstudio.annotations import Annotation
-from ml_backend.labelstudio.recording import record, record_deletion
-from ml_backend.workspace.live import LiveLoop
-from ml_backend.workspace.paths import Paths
-from ml_backend.workspace.workspace import Workspace
+from ml_backend.labelstudio.recording import record_deletion
 from tests.support.api import choice, typed
-
-
-def annotation(*result, number=1, at=1, **fields):
-    fields = {"was_cancelled": False, "result": list(result), **fields}
-    return Annotation(id=number, updated_at=datetime.fromtimestamp(at, UTC), **fields)
-
-
-class Desk:
-    """A workspace with three open questions."""
-
-    def __init__(self, folder):
-        self.workspace = Workspace(Paths.created(folder))
-        for crop in range(3):
-            self.workspace.crops.add(str(crop), "file", folder / str(crop), None)
-        self.workspace.questions.plan(range(3), 1)
-        for question in (1, 2, 3):
-            self.workspace.questions.set_task(question, question)
-
-    def record(self, question, given, listed_at=None):
-        return record(LiveLoop(self.workspace, Plan()), self.workspace.questions.get(question), given, listed_at)
-
-    def identities(self):
-        return self.workspace.labels().identity.tolist()
+from tests.support.desk import Desk, annotation
 
 
 @pytest.fixture
 def desk(tmp_path):
-    return Desk(tmp_path)
+    desk = Desk(tmp_path, crops=3)
+    for crop in range(3):
+        desk.ask(crop)
+    return desk
 
 
 @pytest.mark.parametrize(
@@ -52,6 +27,8 @@ def desk(tmp_path):
         (annotation(choice("id:4", "suggested")), ("person", 4)),
         (annotation(choice("new")), ("person", NOBODY)),
         (annotation(choice("other"), typed(9)), ("person", 9)),
+        (annotation(choice("same:7")), ("same", 7)),
+        (annotation(choice("different")), ("different", NOBODY)),
         (annotation(choice("unusable")), ("unusable", NOBODY)),
         (annotation(choice("unsure")), ("unsure", NOBODY)),
         (annotation(choice("id:4"), was_cancelled=True), ("skipped", NOBODY)),

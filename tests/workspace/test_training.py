@@ -14,6 +14,7 @@ from ml_backend.service.coordinator import Coordinator
 from ml_backend.service.heavy import run_build
 from ml_backend.settings import Settings
 from ml_backend.workspace.log import Entry
+from ml_backend.workspace.questions import Kind
 from ml_backend.workspace.workspace import Workspace
 from tests.support.command import Reid
 
@@ -99,7 +100,7 @@ def test_a_burst_of_answers_and_of_requests_causes_one_training(reid, drawn, mon
     monkeypatch.setattr(time, "time", lambda: now)
     with Workspace.open(reid.workspace) as workspace:
         coordinator = Coordinator(workspace, settings, None)
-        workspace.questions.plan(range(30), 1)
+        workspace.questions.plan([(crop, Kind.FIRST) for crop in range(30)], 1)
         for crop in range(30):
             workspace.log.append(Entry(crop, Verdict.PERSON, crop % 5 + 1, question=crop + 1, annotation=crop))
             now += 0.5

@@ -65,7 +65,14 @@ class Launcher:
         self._children.wait_until(lambda: login is None or is_healthy(server.url), "Label Studio", 600)
         try:
             link = connect_project(
-                self._workspace, server, earlier, project_id=None, title=None, backend_url=backend_url, tell=_quiet
+                self._workspace,
+                server,
+                earlier,
+                project_id=None,
+                title=None,
+                backend_url=backend_url,
+                public_url=settings.public_url,
+                tell=_quiet,
             )
         except LabelStudioError as error:
             if login and error.status == 401:

@@ -1,0 +1,58 @@
+"""Waiting for models, on behalf of the commands that need one."""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from ml_backend.cli.console import progress_bars, say
+from ml_backend.errors import ReidError
+from ml_backend.service.queues import Queues, find_redis_url
+from ml_backend.settings import Settings
+from ml_backend.workspace.models import ModelRecord, ModelState
+from ml_backend.workspace.paths import Paths
+from ml_backend.workspace.workspace import Workspace
+
+
+def with_crops(settings: Settings) -> Workspace:
+    opened = Workspace.open(settings.workspace)
+    if not len(opened.crops):
+        raise ReidError(f"The pool in {opened.paths.root} is empty. Run `reid import PATH` first.")
+    return opened
+
+
+def running_queues(paths: Paths, settings: Settings) -> Queues | None:
+    if not (settings.redis_url or paths.is_locked("up")):
+        return None
+    queues = Queues(paths, find_redis_url(paths, settings))
+    queues.check()
+    return queues
+
+
+def build_until(
+    is_done: Callable[[list[ModelRecord]], bool], workspace: Workspace, settings: Settings, *, may_train: bool = True
+) -> list[ModelRecord]:
+    """A worker builds if Redis is in use; otherwise this process. Returns the models that ended meanwhile."""
+    from ml_backend.service.coordinator import Coordinator
+    from ml_backend.service.heavy import run_build
+
+    queues, began = running_queues(workspace.paths, settings), time.time()
+    coordinator = Coordinator(workspace, settings, queues)
+    workspace.models.allow_retry()
+    if queues:
+        say("Waiting for a worker. Ctrl-C stops the waiting, not the work.", err=True)
+    with progress_bars() as progress:
+        while True:
+            job = coordinator.advance_models(may_train=may_train)
+            ended = [model for model in workspace.models.all() if (model.ended_at or 0) > began]
+            if job is None or is_done(ended):
+                break
+            if not queues:
+                # A failure is in the job's files, where the next pass finds it.
+                with suppress(ReidError):
+                    run_build(job, settings, progress)
+            if step := job.progress():
+                progress(*step)
+            time.sleep(0.5)
+    if ended and ended[-1].state == ModelState.FAILED:
+        raise ReidError(f"Model {ended[-1].name} failed. {ended[-1].note}")
+    return ended

@@ -1,0 +1,98 @@
+"""Who may see and do what. tests/live/test_dashboard.py does each action in a browser."""
+
+import re
+
+import pytest
+
+from ml_backend.service.backend import Backend
+from ml_backend.service.web import create_app
+from ml_backend.settings import Settings
+from tests.support.desk import Desk
+
+PAGES = ["", "people", "people/1", "unsettled", "history", "annotators"]
+FORMS = {
+    "people/1/merge": {"other": "2"},
+    "people/1/split": {"crop": "0"},
+    "people/1/name": {"name": "Hat"},
+    "move": {"crop": "0", "to": "2"},
+    "history/1/undo": {},
+    "roll-back": {"version": "v0"},
+}
+
+
+@pytest.fixture
+def desk(tmp_path):
+    desk = Desk(tmp_path)
+    desk.label((0, "new"), (1, "id:1"), (4, "new"), (5, "unsure"))
+    return desk
+
+
+@pytest.fixture
+def app(desk):
+    return create_app(Backend(desk.workspace, Settings()))
+
+
+@pytest.fixture
+def lead(desk):
+    return "lead", desk.workspace.backend_secret()
+
+
+def token(client, lead):
+    return re.search(r'name="token" value="(\w+)"', client.get("/dashboard/people/1", auth=lead).text)[1]
+
+
+def test_every_address_needs_a_credential(app):
+    for rule in app.url_map.iter_rules():
+        path, method = re.sub("<.*?>", "1", rule.rule), "POST" if "POST" in rule.methods else "GET"
+        for credential in (None, ("lead", "wrong")):
+            reply = app.test_client().open(f"{path}?key=wrong", method=method, auth=credential)
+            assert reply.status_code == (200 if path == "/health" else 401), path
+
+
+def test_every_page_opens_for_the_lead_and_loads_nothing_from_elsewhere(app, lead):
+    for page in PAGES:
+        reply = app.test_client().get(f"/dashboard/{page}", auth=lead)
+        assert reply.status_code == 200
+        assert reply.headers["Content-Security-Policy"].startswith("default-src 'none'")
+        assert all(url.startswith("/dashboard/") for url in re.findall(r'(?:src|href|action)="([^"]*)', reply.text))
+
+
+def test_the_gallery_key_lets_annotators_look_and_nothing_else(app, desk, lead):
+    client, key = app.test_client(), desk.workspace.gallery_key()
+    assert client.get(f"/dashboard/people?key={key}&like=2").location == "/dashboard/people?like=2"
+    assert [page for page in PAGES if client.get(f"/dashboard/{page}").status_code == 200] == ["people", "people/1"]
+    seen = client.get("/dashboard/people/1").text
+    assert not [hidden for hidden in ("token", "<button", str(desk.workspace.paths.root)) if hidden in seen]
+    for form, fields in FORMS.items():
+        assert client.post(f"/dashboard/{form}", data=fields | {"token": token(client, lead)}).status_code == 401
+    assert client.post("/webhook", auth=("lead", key)).status_code == 401
+
+
+def test_a_post_without_the_token_or_from_another_site_changes_nothing(app, desk, lead):
+    client = app.test_client()
+    assert len(FORMS) == sum("POST" in rule.methods and "dashboard" in rule.rule for rule in app.url_map.iter_rules())
+    for form, fields in FORMS.items():
+        for given, site in (("", "same-origin"), ("é", "same-origin"), (token(client, lead), "same-site")):
+            sent = {"data": fields | {"token": given}, "headers": {"Sec-Fetch-Site": site}, "auth": lead}
+            assert client.post(f"/dashboard/{form}", **sent).status_code == 403
+    assert client.post("/webhook", data="{}", auth=lead, headers={"Origin": "null"}).status_code == 403
+    assert (desk.workspace.log.last_seq(), desk.workspace.models.roll_back_request()) == (4, None)
+
+
+@pytest.mark.parametrize(
+    ("path", "fields", "reason"),
+    [
+        ("people/77", None, "There is no identity #77."),
+        ("people?like=77", None, "There is no crop 77."),
+        ("people?like=<b>", None, "“&lt;b&gt;” is not a number."),
+        ("people/1/merge", {"other": "9" * 40}, "is not a number."),
+        ("people/1/split", {}, "Choose at least one crop."),
+        ("move", {"crop": "0"}, "number, to new or to unusable"),
+        ("roll-back", {"version": "../v0"}, "no published model"),
+    ],
+)
+def test_a_mistake_gets_a_page_that_names_it(app, lead, path, fields, reason):
+    client = app.test_client()
+    data = None if fields is None else fields | {"token": token(client, lead)}
+    reply = client.open(f"/dashboard/{path}", method="POST" if data else "GET", data=data, auth=lead)
+    assert (reply.status_code, reason in reply.text) == (400, True)

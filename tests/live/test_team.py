@@ -1,0 +1,152 @@
+"""Several annotators, merge questions and erasure, in a real Label Studio."""
+
+import json
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.support.api import cards, choice
+from tests.support.command import eventually
+from tests.support.screen import ALL_LOADED, SCROLLS, Screen, signed_in
+from tests.support.stack import PASSWORD
+
+pytestmark = pytest.mark.services
+MARKUP = "<b>Bo</b> & $image"
+
+
+def merge_tasks(site):
+    return [task for task in site.api.tasks() if task["data"]["kind"] == "merge"]
+
+
+def test_two_annotators_create_one_person_at_once_and_a_merge_question_mends_it(start_site, browser, page):
+    site = start_site(REID_LEARNER="light", REID_TWICE_SHARE="0", REID_REVIEW_SHARE="0")
+    site.colleague("b")
+    ann, bob = Screen(page, site), Screen(signed_in(browser, site.login["url"], "b@example.com", PASSWORD), site)
+    assert ann.task["id"] != bob.task["id"]
+    assert cards(ann.task) == cards(bob.task) == []
+    first, second = ann.finish(), bob.finish()
+    assert (site.label_of(first), site.label_of(second), sorted(cards(bob.task))) == (1, 2, [1, 2])
+
+    # Each sees what the other has just done, and what the lead has.
+    site.reid("name", 1, MARKUP)
+    ann.choose("x", "unusable")
+    ann.finish()
+    assert sorted(ann.visible_cards()) == [1, 2]
+    expect(ann.page.locator(".reid .card em")).to_have_text(MARKUP)
+
+    # The link leads to everyone, with no password.
+    with ann.page.expect_popup() as opened:
+        ann.page.get_by_text("Search all people").click()
+    expect(opened.value.locator(".card")).to_have_count(2)
+    opened.value.wait_for_function("[...document.images].every(image => image.naturalWidth === 64)")
+    opened.value.close()
+
+    [merge] = eventually(lambda: merge_tasks(site))
+    before_it = [task for task in site.api.tasks() if ann.task["id"] < task["id"] < merge["id"]]
+    site.api.act("delete_tasks", before_it)
+    for screen in (ann, bob):
+        screen.choose("x", "unusable")
+        screen.finish()
+    assert (ann.task["id"], ann.task["predictions"]) == (merge["id"], [])
+    expect(ann.page.get_by_text("Is #2 on one of these cards too?")).to_be_visible()
+    ann.page.wait_for_function(ALL_LOADED)
+    assert ann.page.evaluate(SCROLLS) == []
+
+    # Submit alone is "not sure", which goes to the colleague.
+    ann.finish()
+    _, again = eventually(lambda: len(tasks := merge_tasks(site)) == 2 and tasks)
+    assert site.reid.status()["identities"] == 2
+    site.api.act("delete_tasks", [task for task in site.api.tasks() if ann.task["id"] < task["id"] < again["id"]])
+    for screen in (ann, bob):
+        screen.choose("x", "unusable")
+        screen.finish()
+    assert ann.task["id"] != again["id"] == bob.task["id"]
+    bob.choose("n", "different")
+    bob.choose("1", "same:1")
+    bob.finish()
+    assert (site.label_of(first), site.label_of(second), cards(bob.task)) == (1, 1, [1])
+    site.reid("sync")
+    [change, _] = json.loads(site.reid("history", "--json"))["changes"]
+    assert (change["summary"], change["author"]) == ("Merged #2 into #1", "b@example.com")
+
+
+def test_a_second_opinion_and_a_tie_break_each_come_from_someone_else(start_site):
+    site = start_site(REID_LEARNER="light", REID_TWICE_SHARE="1", REID_REVIEW_SHARE="0", REID_BUDGET="0.014")
+    ann, bob, cat = site.api, site.colleague("b"), site.colleague("c")
+    first = ann.next_task()
+    ann.submit(first, choice("new"))
+    second = bob.next_task()
+    bob.submit(second, choice("new"))
+
+    for api, earlier, answer in ((ann, second, "new"), (bob, first, "id:2")):
+        task = eventually(api.next_task)
+        assert task["data"]["crop"] == earlier["data"]["crop"]
+        assert task["data"]["image"] not in json.dumps(task["data"]["answers"])
+        api.submit(task, choice(answer))
+    assert (site.label_of(first), site.label_of(second), site.reid.status()["unsettled"]) == (None, 2, 1)
+
+    task = eventually(cat.next_task)
+    cat.submit(task, choice("new"))
+    site.reid("sync")
+    assert (task["data"]["crop"], site.label_of(first)) == (first["data"]["crop"], 1)
+    assert [api.next_task() for api in (ann, bob, cat)] == [None] * 3
+    assert len(ann.tasks()) == 5
+
+
+def test_reviews_are_mixed_into_rounds_and_a_doubted_crop_is_asked_afresh(start_site):
+    site = start_site(REID_LEARNER="light", REID_ROUND_SHARE="0.15", REID_BUDGET="0.6", REID_REVIEW_SHARE="0.1")
+    numbers, kinds, wrong = {}, [], set()
+
+    def next_or_end():
+        if task := site.api.next_task():
+            return task
+        site.reid("sync")
+        return site.api.next_task()
+
+    while task := next_or_end():
+        crop, person = task["data"]["crop"], site.person_in(task)
+        kinds.append("merge" if task["data"]["kind"] == "merge" else "afresh" if crop in wrong else "crop")
+        answer = f"id:{numbers[person]}" if person in numbers else "new"
+        if kinds[-1] == "merge":
+            answer = "different"
+        elif kinds[-1] == "crop" and numbers.get(person, 1) != 1 and not wrong:
+            answer, wrong, mistake = "id:1", {crop}, task
+        elif kinds[-1] == "crop":
+            numbers.setdefault(person, len(numbers) + 1)
+        site.api.submit(task, choice(answer))
+    assert 86 < len(kinds) <= 86 * 1.1
+    assert "crop" in kinds[kinds.index("afresh") :]
+    assert site.label_of(mistake) == numbers[site.person_in(mistake)]
+
+
+def test_an_audit_fills_the_queue_and_a_forgotten_person_leaves_every_task(start_site):
+    site = start_site(REID_ROUND_SHARE="0.2", REID_REVIEW_SHARE="0", REID_BUDGET="0.2")
+    api, reid, answered = site.api, site.reid, []
+    for _ in range(29):
+        answered.append(api.next_task())
+        api.submit(answered[-1], choice("id:1" if len(answered) in (2, 3) else "new"))
+    reid("audit", "--queue-duplicates", 30)
+    reid("sync")
+    merge = api.next_task()
+    api.submit(merge, choice("different"))
+    assert merge["data"]["kind"] == "merge"
+    listed = [each["identities"] for each in json.loads(reid("audit", "--json"))["duplicates"]]
+    assert sorted((merge["data"]["identity"], int(merge["data"]["answers"][0]["value"][5:]))) not in listed
+
+    reid("name", 1, "Tall Umbrella")
+    api.submit(api.next_task(), choice("different"))
+    pictures = [task["data"]["image"] for task in answered[:3]]
+    assert sum(pictures[0] in json.dumps(task) for task in api.tasks()) > 20
+    labels = [row for row in reid.exported() if row["identity"] not in ("", "1")]
+    assert "Erased them from the Label Studio project" in reid("forget", "--identity", 1, "--yes")
+    everything = json.dumps(api.tasks())
+    assert not [trace for trace in (*pictures, "Tall Umbrella") if trace in everything]
+    assert api.http.get(pictures[0]).status_code == 404
+    assert [row for row in reid.exported() if row["identity"]] == labels
+
+    eventually(lambda: not reid.status()["still_to_forget"])
+    *earlier, newest = reid.status()["models"]
+    assert ({model["state"] for model in earlier}, newest["kind"]) == ({"deleted"}, "train")
+    # A card for the forgotten person may still have been on someone's screen.
+    api.call("POST", f"tasks/{answered[9]['id']}/annotations/", {"result": [choice("id:1")], "lead_time": 1})
+    assert "1" not in {row["identity"] for row in reid.exported()}

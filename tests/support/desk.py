@@ -1,0 +1,66 @@
+"""A workspace on made-up features, with annotations handed straight to the log."""
+
+import itertools
+from datetime import UTC, datetime
+
+import numpy as np
+
+from ml_backend.core.arrays import NOBODY
+from ml_backend.core.index import fit_index
+from ml_backend.core.plan import Plan
+from ml_backend.labelstudio.annotations import Annotation
+from ml_backend.labelstudio.recording import record
+from ml_backend.workspace.live import LiveLoop
+from ml_backend.workspace.paths import Paths
+from ml_backend.workspace.questions import Kind, State
+from ml_backend.workspace.workspace import Workspace
+from tests.support.api import choice
+from tests.support.pools import clusters
+
+
+def annotation(*result, number=1, at=1, **fields):
+    fields = {"was_cancelled": False, "result": list(result), **fields}
+    return Annotation(id=number, updated_at=datetime.fromtimestamp(at, UTC), **fields)
+
+
+class Desk:
+    """Crops 0 to 3 show one person, 4 to 7 the next, and so on."""
+
+    def __init__(self, folder, crops=24, **plan):
+        self.workspace = Workspace(Paths.created(folder))
+        self.live = LiveLoop(self.workspace, Plan(**plan))
+        self._clock = itertools.count(1)
+        with self.workspace.database.transaction():
+            for crop in range(crops):
+                self.workspace.crops.add(str(crop), f"00/{crop}.png", folder / str(crop), None)
+        features = clusters(people=crops, views=4, noise=0.2)[0][:crops]
+        self.workspace.publish("v0", fit_index(features, np.full(crops, NOBODY)), 0)
+
+    def ask(self, subject, kind=Kind.FIRST):
+        self.workspace.questions.plan([(subject, kind)], 1)
+        return self.push()[-1].id
+
+    def push(self):
+        planned = self.workspace.questions.in_state(State.PLANNED)
+        for question in planned:
+            self.workspace.questions.set_task(question.id, question.id)
+        return planned
+
+    def record(self, question, given, listed_at=None):
+        return record(self.live, self.workspace.questions.get(question), given, listed_at)
+
+    def say(self, question, value, by=1, **fields):
+        """A second call by the same annotator is an edit."""
+        given = annotation(choice(value), number=100 * question + by, at=next(self._clock), completed_by=by, **fields)
+        self.record(question, given)
+        return given
+
+    def label(self, *answers):
+        """(crop, value) pairs. Returns their questions."""
+        questions = [self.ask(crop) for crop, _ in answers]
+        for question, (_, value) in zip(questions, answers, strict=True):
+            self.say(question, value)
+        return questions
+
+    def identities(self):
+        return self.workspace.labels().identity.tolist()

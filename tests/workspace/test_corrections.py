@@ -1,0 +1,183 @@
+"""Merge, split, move, name and undo, by command and in any order."""
+
+import json
+import tempfile
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ml_backend.core.arrays import NOBODY
+from ml_backend.core.review import Lineup
+from ml_backend.errors import ReidError
+from ml_backend.labelstudio.recording import record_deletion
+from ml_backend.workspace.corrections import Corrector
+from ml_backend.workspace.history import read_history
+from ml_backend.workspace.live import LiveLoop
+from ml_backend.workspace.questions import Kind
+from ml_backend.workspace.workspace import Workspace
+from tests.support.command import Reid
+from tests.support.desk import Desk
+from tests.support.rules import identities_by_the_rules
+
+
+@pytest.fixture
+def desk(tmp_path):
+    desk = Desk(tmp_path, crops=6)
+    desk.label((0, "new"), (1, "id:1"), (2, "new"), (3, "id:2"), (4, "new"))
+    return desk
+
+
+@pytest.fixture
+def reid(desk):
+    return Reid(desk.workspace.paths.root)
+
+
+def test_each_correction_takes_effect_is_logged_and_can_be_undone(desk, reid):
+    steps = [
+        (("merge", 2, 1), [1, 1, 1, 1, 3, NOBODY]),
+        (("split", 2, 1, reid.workspace / "2"), [1, 4, 4, 1, 3, NOBODY]),
+        (("move", 0, 5, "--to", 3), [3, 4, 4, 1, 3, 3]),
+        (("move", 4, "--to", "unusable"), [3, 4, 4, 1, NOBODY, 3]),
+        (("move", 5, "--to", "new"), [3, 4, 4, 1, NOBODY, 5]),
+        (("name", 2, " Red  coat "), [3, 4, 4, 1, NOBODY, 5]),
+    ]
+    states = [desk.identities()]
+    for command, identities in steps:
+        reid(*command, "--by", "lead")
+        assert desk.identities() == identities
+        states.append(identities)
+    assert desk.workspace.labels().names == {1: "Red coat"}
+    for identities in reversed(states[:-1]):
+        reid("undo", "--by", "deputy")
+        assert desk.identities() == identities
+    assert desk.workspace.labels().names == {}
+    assert "no correction to undo" in reid.refusal("undo")
+
+    changes = json.loads(reid("history", "--json"))["changes"][::-1]
+    assert [change["summary"] for change in changes] == [
+        "Merged #2 into #1",
+        "Split 2 crops off #1 as #4",
+        "Moved 2 crops to #3",
+        "Marked crop 4 as unusable",
+        "Moved crop 5 to #5",
+        "Named #1 “Red coat”",
+    ]
+    assert {(change["author"], change["undone_by"]) for change in changes} == {("lead", "deputy")}
+    assert datetime.now(UTC) - datetime.fromisoformat(changes[0]["at"]) < timedelta(hours=1)
+
+
+@pytest.mark.parametrize(
+    ("command", "reason"),
+    [
+        (("merge", 1, 1), "one identity already"),
+        (("merge", 1, 10**30), "no identity #1000"),
+        (("split", 1, 2), "Crop 2 is not in #1"),
+        (("split", 1, 0, 1), "Leave at least one"),
+        (("move", 99, "--to", 1), "no crop 99"),
+        (("move", "elsewhere.jpg", "--to", 1), "No crop came from elsewhere.jpg"),
+        (("move", 0, 1, "--to", "someone"), "an identity's number"),
+        (("name", 1, "x" * 81), "up to 80 characters"),
+        (("name", 1, "a\x1b[2J"), "control characters"),
+        (("undo", 1), "no change 1"),
+    ],
+)
+def test_a_mistake_is_named_and_changes_nothing(desk, reid, command, reason):
+    assert reason in reid.refusal(*command)
+    assert desk.workspace.log.last_seq() == 5
+
+
+def test_an_answer_that_names_a_merged_number_lands_in_the_merged_identity_and_leaves_with_it(desk, reid):
+    reid("merge", 1, 2)
+    desk.label((5, "id:2"))
+    assert desk.identities() == [1, 1, 1, 1, 3, 1]
+    reid("undo")
+    assert desk.identities() == [1, 1, 2, 2, 3, 2]
+
+
+def test_an_annotators_merge_can_be_edited_or_overruled(desk, reid):
+    question = desk.ask(Lineup(3, (1, 2)), Kind.REVIEW)
+    desk.say(question, "same:2")
+    assert desk.identities()[4] == 2
+    desk.say(question, "different")
+    assert (desk.identities()[4], desk.workspace.labels().merges.apart()) == (3, {(1, 3), (2, 3)})
+    desk.say(question, "same:1")
+    assert (desk.identities()[4], desk.workspace.labels().merges.apart()) == (1, set())
+    [change] = read_history(desk.workspace)
+    reid("undo", change.number)
+    desk.say(question, "same:1")
+    assert desk.identities()[4] == 3
+    assert "undone already" in reid.refusal("undo", change.number)
+
+
+def test_an_answer_for_the_other_kind_of_question_or_for_no_card_counts_for_nothing(desk):
+    for value in ("same:2", "id:1", "new", "unusable"):
+        desk.say(desk.ask(Lineup(3, (1,)), Kind.REVIEW), value)
+    for value in ("same:1", "different"):
+        desk.say(desk.ask(5), value)
+    assert (desk.identities(), desk.workspace.log.standing_answers()) == ([1, 1, 2, 2, 3, NOBODY], 5)
+
+
+CROP, NUMBER, EARLIER, BY = st.integers(0, 7), st.integers(1, 5), st.integers(0, 99), st.integers(1, 3)
+VALUE = st.sampled_from(["new", "new", "unsure", "unusable", "different"]) | NUMBER.flatmap(
+    lambda number: st.sampled_from([f"id:{number}", f"same:{number}"])
+)
+STEP = st.one_of(
+    st.tuples(st.just("answer"), CROP, st.sampled_from([Kind.FIRST, Kind.REVIEW]), VALUE, BY),
+    st.tuples(st.just("compare"), NUMBER, NUMBER, st.booleans(), BY),
+    st.tuples(st.just("edit"), EARLIER, VALUE),
+    st.tuples(st.sampled_from(["repeat", "delete", "undo"]), EARLIER),
+    st.tuples(st.just("merge"), NUMBER, NUMBER),
+    st.tuples(st.just("split"), CROP),
+    st.tuples(st.just("move"), CROP, st.sampled_from(["new", "unusable", "1", "2", "3"])),
+)
+
+
+def take(step, desk, lead, given):
+    match step:
+        case "answer", crop, kind, value, by:
+            question = desk.ask(crop, kind)
+            given.append((question, desk.say(question, value, by)))
+        case "compare", first, second, same, by if first != second:
+            question = desk.ask(Lineup(first, (second,)), Kind.REVIEW)
+            given.append((question, desk.say(question, f"same:{second}" if same else "different", by)))
+        case "edit", earlier, value:
+            question, annotation = given[earlier % len(given)]
+            given.append((question, desk.say(question, value, annotation.annotator)))
+        case "repeat", earlier:
+            assert not desk.record(*given[earlier % len(given)])
+        case "delete", earlier:
+            question, annotation = given[earlier % len(given)]
+            record_deletion(desk.workspace, question, annotation.id)
+        case "merge", first, second:
+            lead.merge(first, second)
+        case "split", crop:
+            lead.split(desk.identities()[crop], [crop])
+        case "move", crop, target:
+            lead.move([crop], target)
+        case "undo", earlier if history := read_history(desk.workspace):
+            lead.undo(history[earlier % len(history)].number)
+
+
+@given(st.lists(STEP, min_size=10, max_size=40))
+def test_any_sequence_gives_the_same_identities_live_as_replayed_from_the_log(steps):
+    with tempfile.TemporaryDirectory() as folder:
+        desk, given = Desk(Path(folder), crops=8), []
+        # The lead works through a connection of their own, as a command does.
+        with desk.workspace, Workspace.open(Path(folder)) as other:
+            lead = Corrector(LiveLoop(other, desk.live.plan), "lead")
+            for step in [*(("answer", crop, Kind.FIRST, "new", 1) for crop in range(4)), *steps]:
+                with suppress(ReidError):
+                    take(step, desk, lead, given)
+                log = [entry.answer() for _, entry in other.log.since(0)]
+                with desk.live.current() as loop:
+                    assert loop.labels.identity.tolist() == desk.identities() == identities_by_the_rules(8, log)
+            with desk.live.current() as loop, LiveLoop(other, loop.plan).current() as replayed:
+                for crop in range(8):
+                    live, fresh = (
+                        dict(zip(*vars(e.gallery.rank(crop)).values(), strict=True)) for e in (loop, replayed)
+                    )
+                    assert live == pytest.approx(fresh, abs=1e-5)

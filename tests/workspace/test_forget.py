@@ -1,0 +1,122 @@
+"""Erasure from the workspace. tests/live/test_team.py covers the project."""
+
+import io
+import json
+import shutil
+
+import numpy as np
+import pytest
+
+from ml_backend.core.plan import Plan
+from ml_backend.service.coordinator import Coordinator
+from ml_backend.service.heavy import run_build
+from ml_backend.settings import Settings
+from ml_backend.workspace import erasure
+from ml_backend.workspace.live import LiveLoop
+from ml_backend.workspace.workspace import Workspace
+from tests.support.command import Reid
+
+SETTINGS = Settings(image_height=64, train_steps=1, device="cpu")
+
+
+@pytest.fixture(scope="module")
+def trained(drawn, tmp_path_factory):
+    """One crop of each person is unlabelled."""
+    folder = tmp_path_factory.mktemp("trained")
+    reid = Reid(folder / "workspace", REID_TRAIN_STEPS="1")
+    crops = shutil.copytree(drawn / "bounding_box_train", folder / "crops")
+    for path in list(crops.glob("*_c1s1_000001_*")):
+        path.rename(crops / f"0000_c1s1_{path.name}")
+    reid("import", crops)
+    reid("train")
+    reid("train")
+    return folder
+
+
+@pytest.fixture
+def reid(trained, tmp_path):
+    return Reid(shutil.copytree(trained / "workspace", tmp_path / "workspace"), REID_TRAIN_STEPS="1")
+
+
+def crops_of(reid, identity):
+    with Workspace.open(reid.workspace) as workspace:
+        return {crop: workspace.crops.files()[crop] for crop in sorted(workspace.labels().members[identity])}
+
+
+def test_it_says_what_it_will_remove_and_asks_first(reid, monkeypatch):
+    before = reid.exported()
+    monkeypatch.setattr("sys.stdin", io.StringIO("n\n"))
+    done = reid.attempt("forget", "--identity", 3)
+    assert (done.code, done.err) == (1, "Error: Nothing was erased.\n")
+    assert all(row["source"] in done.out for row in before if row["identity"] == "3")
+    assert "takes 1 unlabelled crops for the same person" in done.out
+    assert "--crop or --identity" in reid.refusal("forget")
+    assert "no crop 999" in reid.refusal("forget", "--crop", 999, "--yes")
+    assert reid.exported() == before
+
+
+def test_nothing_of_a_forgotten_person_is_left_and_an_import_does_not_bring_them_back(reid, trained):
+    reid("name", 3, "Tall Umbrella")
+    reid("audit")
+    crops, before = crops_of(reid, 3), reid.exported()
+    reid("forget", "--identity", 3, "--likely", "--yes", "--by", "lead")
+
+    kept = [row for row in before if "0003_" not in row["source"].rpartition("/")[2]]
+    assert reid.exported() == kept
+    status = reid.status()
+    assert (status["crops"], status["identities"], status["unusable"], status["still_to_forget"]) == (138, 23, 0, [])
+    traces = [b"Tall Umbrella", b"0003_c", *(file.encode() for file in crops.values())]
+    files = [path for path in reid.workspace.rglob("*") if path.is_file()]
+    assert not [(path, trace) for path in files for trace in traces if trace in path.read_bytes() + bytes(path)]
+    assert not (reid.workspace / "audit.html").exists()
+    assert not np.fromfile(reid.workspace / "cache" / "64.rgb", np.uint8).reshape(144, -1)[list(crops)].any()
+
+    [model] = (reid.workspace / "models").iterdir()
+    card = json.loads((model / "card.json").read_text())
+    assert (model.name, card["rounds"], card["steps"]) == ("v3", 2, 2)
+    assert not np.load(model / "features.npy")[list(crops)].any()
+    assert not [
+        path for path in (reid.workspace / "indexes").iterdir() if np.load(path)["embeddings"][list(crops)].any()
+    ]
+    assert "lead: Forgot 6 crops" in reid("history")
+    assert "cannot be undone" in reid.refusal("undo", json.loads(reid("history", "--json"))["changes"][0]["number"])
+
+    assert "erased with `reid forget`" in reid.attempt("import", trained / "crops").err
+    assert reid.exported() == kept
+
+
+def test_an_interrupted_erasure_is_finished_and_a_training_under_way_is_dropped(reid, monkeypatch):
+    (crop, file), *_ = crops_of(reid, 3).items()
+    with Workspace.open(reid.workspace) as workspace:
+        coordinator = Coordinator(workspace, SETTINGS, None)
+        workspace.models.request_training()
+        stale = coordinator.advance_models()
+        snapshot = stale.snapshot()
+        with monkeypatch.context() as patch:
+            patch.setattr(erasure, "erase_files", lambda live: None)
+            erasure.forget(LiveLoop(workspace, Plan()), [crop], set(), "lead")
+        fresh = coordinator.advance_models()
+        assert not (workspace.paths.crops / file).exists()
+        assert (snapshot.parent, fresh.snapshot().parent, fresh.snapshot().labels[crop]) == ("v2", None, -1)
+        # Labelling goes on with the old model, without the crop's features.
+        in_use = workspace.paths.version("v2")
+        assert not in_use.features()[crop].any()
+        assert not in_use.heads().features[crop].any()
+        run_build(stale, SETTINGS)
+        run_build(fresh, SETTINGS)
+        coordinator.advance_models()
+    assert [model["state"] for model in reid.status()["models"]] == ["deleted"] * 4 + ["published"]
+    assert [path.name for path in (reid.workspace / "models").iterdir()] == ["v4"]
+
+
+def test_a_roll_back_to_before_an_import_embeds_the_new_crops_with_the_old_weights(reid, drawn):
+    reid("import", drawn / "query", "--hide-labels")
+    reid("audit")
+    with Workspace.open(reid.workspace) as workspace:
+        coordinator = Coordinator(workspace, SETTINGS, None)
+        workspace.models.request_roll_back("v1")
+        job = coordinator.advance_models()
+        run_build(job, SETTINGS)
+        coordinator.advance_models()
+        assert job.version.weights.read_bytes() == workspace.paths.version("v1").weights.read_bytes()
+        assert (workspace.published().model, job.version.card().crops) == (job.name, 144 + 24)
