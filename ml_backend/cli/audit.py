@@ -38,7 +38,7 @@ def audit(
         live = Coordinator(opened, settings, None).refitted()
         with live.current() as loop:
             assert loop is not None
-            suspects, duplicates = find_suspects(loop.gallery, loop.labels), find_duplicates(loop.gallery, loop.labels)
+            suspects, duplicates = find_suspects(loop.index, loop.labels), find_duplicates(loop.index, loop.labels)
             identity, sources = (
                 loop.labels.identity.tolist(),
                 {s.crop: s.path for s in reversed(opened.crops.sources())},

@@ -50,6 +50,7 @@ def simulate(
     final_steps: Annotated[
         int | None, typer.Option(min=1, help="End with one more training, of this many steps.")
     ] = None,
+    final_height: Annotated[int | None, typer.Option(help="The image height of that training.")] = None,
     score_at: Annotated[
         list[float] | None,
         typer.Option(min=0, max=1, help="Score only at this share and at the end. May be repeated."),
@@ -70,6 +71,8 @@ def simulate(
         raise ReidError(f"There is no strategy called {unknown[0]}. Choose from {', '.join(known)}.")
     if final_steps and learner is Learner.LIGHT:
         raise ReidError("--final-steps trains the network, so it needs --learner siamese.")
+    if final_height and not final_steps:
+        raise ReidError("--final-height needs --final-steps.")
     if review is None:
         review = bool(patience or error_rate)
     settings = load_settings(
@@ -81,10 +84,11 @@ def simulate(
         from_scratch=from_scratch,
         train_steps=train_steps,
     )
+    final = load_settings(train_steps=final_steps, image_height=final_height).model_options() if final_steps else None
     splits = split_dataset(read_dataset(path), validate=validate)
     say(f"Labelling from {len(splits.pool.images):,} crops, and scoring on {splits.description}.")
     with progress_bars() as progress:
-        experiment = Experiment(splits, settings, patience, error_rate, score_at or [], final_steps, out, progress)
+        experiment = Experiment(splits, settings, patience, error_rate, score_at or [], final, out, progress)
         results = experiment.run(names, seeds)
     write_report(results, out / "report.html")
     say(summary(results))

@@ -50,7 +50,7 @@ def login(workspace: WorkspaceOption = None, as_json: JsonOption = False) -> Non
     settings = load_settings(workspace=workspace)
     paths = Paths.existing(settings.workspace)
     # A script may have started `reid up` only a moment ago.
-    patience = time.monotonic() + 5
+    patience = time.monotonic() + 20
     while not paths.is_locked("ready"):
         if not paths.is_locked("up") and time.monotonic() > patience:
             raise ReidError(f"`reid up` is not running for {paths.root}. Start it first.")

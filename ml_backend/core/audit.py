@@ -4,16 +4,17 @@ from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 from scipy.special import expit
 
 from ml_backend.core.answers import Pair
-from ml_backend.core.arrays import NO_CAMERA, NOBODY, Floats, Ints, class_centres, row_blocks, unit
-from ml_backend.core.idrm import Gallery
+from ml_backend.core.arrays import NOBODY, Floats, Ints, class_centres, row_blocks, unit
+from ml_backend.core.index import Index
 from ml_backend.core.labels import Labels
 
 _NEAREST, _CROWD = 60, 10
-# The log-odds that two identities are one person: see docs/method.md.
-_BIAS, _STANDING_OUT, _PASSED_OVER, _SHARED_CAMERAS, _MADE_LATE = -2.5, 15.0, -3.0, -1.0, 1.5
+# Terms of the log-odds that two identities are one person: see docs/method.md.
+_BIAS, _STANDING_OUT, _LINKED, _SMALL, _PASSED_OVER = -5.0, 12.0, 15.0, 1.0, -4.0
 
 
 @dataclass(frozen=True)
@@ -29,12 +30,12 @@ class Duplicate:
     score: float  # from 0 to 1
 
 
-def find_suspects(gallery: Gallery, labels: Labels) -> list[Suspect]:
+def find_suspects(index: Index, labels: Labels) -> list[Suspect]:
     """Each crop that shares an identity, by its cosine to the nearest other centre less that to its own.
 
     Its own centre is taken without it. A label that the lead set is not doubted.
     """
-    embeddings = gallery.embeddings
+    embeddings = index.embeddings
     identity = labels.identity[: len(embeddings)]
     identities, means = class_centres(embeddings, identity)
     labelled = np.flatnonzero(identity != NOBODY)
@@ -55,21 +56,23 @@ def find_suspects(gallery: Gallery, labels: Labels) -> list[Suspect]:
     return [suspect for suspect in found if not labels.is_ruled(suspect.crop)]
 
 
-def find_duplicates(gallery: Gallery, labels: Labels) -> list[Duplicate]:
+def find_duplicates(index: Index, labels: Labels) -> list[Duplicate]:
     """Each identity with its nearest ones, but for those known to differ."""
-    identity = labels.identity[: len(gallery.embeddings)]
-    identities, means = class_centres(gallery.embeddings, identity)
+    identity = labels.identity[: len(index.embeddings)]
+    identities, means = class_centres(index.embeddings, identity)
     if len(identities) < 2:
         return []
     older, younger, standing_out = _nearest_pairs(unit(means))
     pairs = list(zip(identities[older].tolist(), identities[younger].tolist(), strict=True))
-    passes, cameras = _times_passed_over(labels), _camera_shares(gallery.cameras[: len(identity)], identity)
+    passes, sizes = _times_passed_over(labels), np.bincount(identity[identity != NOBODY])[identities]
+    links = _links(index.graph, identity, identities)
+    ends = links.sum(axis=1) + 2
     odds = (
         _BIAS
         + _STANDING_OUT * standing_out
-        + _PASSED_OVER * np.minimum([passes[pair] for pair in pairs], 3)
-        + _SHARED_CAMERAS * (cameras[older] * cameras[younger]).sum(axis=1)
-        + _MADE_LATE * younger / len(identities)
+        + _LINKED * links[older, younger] / np.sqrt(ends[older] * ends[younger])
+        + _SMALL / np.minimum(sizes[older], sizes[younger])
+        + _PASSED_OVER * np.minimum([passes[pair] for pair in pairs], 2)
     )
     scores, apart = expit(odds).tolist(), labels.merges.apart()
     return [Duplicate(pairs[n], scores[n]) for n in np.argsort(-odds, kind="stable").tolist() if pairs[n] not in apart]
@@ -91,13 +94,15 @@ def _nearest_pairs(centres: Floats) -> tuple[Ints, Ints, Floats]:
     return older, younger, cosines.ravel()[first] - (crowding[older] + crowding[younger]) / 2
 
 
+def _links(graph: sparse.csr_array, identity: Ints, identities: Ints) -> sparse.csr_array:
+    """(K, K): how many edges of the neighbour graph join the crops of two identities."""
+    crops = np.flatnonzero(identity != NOBODY)
+    entries = np.ones(len(crops)), (crops, np.searchsorted(identities, identity[crops]))
+    membership = sparse.csr_array(entries, shape=(len(identity), len(identities)))
+    return (membership.T @ (graph > 0) @ membership).tocsr()
+
+
 def _times_passed_over(labels: Labels) -> Counter[Pair]:
     """How often an annotator went past one identity's card to choose or create the other."""
     answers = (answer for crop in np.flatnonzero(labels.answered).tolist() for answer in labels.standing(crop))
     return Counter(labels.merges.current_pair(answer.identity, card) for answer in answers for card in answer.others)
-
-
-def _camera_shares(cameras: Ints, identity: Ints) -> Floats:
-    """(identities, cameras): the share of each identity's crops that each known camera took."""
-    known = np.unique(cameras[cameras != NO_CAMERA])
-    return class_centres((cameras[:, None] == known).astype(np.float32), identity)[1]

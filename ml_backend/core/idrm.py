@@ -29,8 +29,8 @@ class Gallery:
 
     def __init__(self, index: Index, labels: Labels, cameras: Ints) -> None:
         # A crop's neighbours are mostly other views of its person, so blending them in steadies it.
-        self.embeddings = unit(index.embeddings + walk(index.graph) @ index.embeddings)
-        self._labels, self.cameras = labels, cameras
+        self._embeddings = unit(index.embeddings + walk(index.graph) @ index.embeddings)
+        self._labels, self._cameras = labels, cameras
         self._rows: dict[int, int] = {}
         self._identities = np.zeros(0, dtype=np.int64)
         self._centres = np.zeros((0, index.embeddings.shape[1]), dtype=np.float32)
@@ -47,14 +47,14 @@ class Gallery:
             self._present = np.pad(self._present, (0, more))
         crops = self._crops_of(identity)
         self._identities[row], self._present[row] = identity, len(crops) > 0
-        self._centres[row] = unit(self.embeddings[crops].sum(axis=0))
+        self._centres[row] = unit(self._embeddings[crops].sum(axis=0))
 
     def rank(self, crop: int) -> Ranking:
         """A crop that is asked again is left out of its own identity, or its card would give the answer away."""
-        similarities, present = self._centres @ self.embeddings[crop], self._present.copy()
+        similarities, present = self._centres @ self._embeddings[crop], self._present.copy()
         if (own := int(self._labels.identity[crop])) != NOBODY:
             others, row = self._crops_of(own, without=crop), self._rows[own]
-            similarities[row] = unit(self.embeddings[others].sum(axis=0)) @ self.embeddings[crop]
+            similarities[row] = unit(self._embeddings[others].sum(axis=0)) @ self._embeddings[crop]
             present[row] = len(others) > 0
         return self._ranking(similarities, present)
 
@@ -69,18 +69,18 @@ class Gallery:
 
     def thumbnails(self, identity: int, crop: int) -> list[int]:
         """The identity's view nearest to the crop, then the most unlike ones."""
-        return self._views(self._crops_of(identity, without=crop), self.embeddings[crop], THUMBNAILS)
+        return self._views(self._crops_of(identity, without=crop), self._embeddings[crop], THUMBNAILS)
 
     def portraits(self, identity: int, count: int) -> list[int]:
         """Its most typical view, then the most unlike ones."""
         crops = self._crops_of(identity)
-        return self._views(crops, self.embeddings[crops].sum(axis=0), count)
+        return self._views(crops, self._embeddings[crops].sum(axis=0), count)
 
     def _views(self, crops: Ints, wanted: Floats, count: int) -> list[int]:
         """After the first, from other cameras first."""
         if not len(crops):
             return []
-        views, cameras = self.embeddings[crops], self.cameras[crops]
+        views, cameras = self._embeddings[crops], self._cameras[crops]
         shown = [int(np.argmax(views @ wanted))]
         while len(shown) < min(count, len(crops)):
             same_camera = (cameras[:, None] == cameras[shown]).any(axis=1)
@@ -92,4 +92,4 @@ class Gallery:
     def _crops_of(self, identity: int, without: int | None = None) -> Ints:
         members = self._labels.members.get(identity, ())
         # A crop imported since the index was fitted has no embedding yet.
-        return np.array(sorted(c for c in members if c < len(self.embeddings) and c != without), dtype=np.int64)
+        return np.array(sorted(c for c in members if c < len(self._embeddings) and c != without), dtype=np.int64)

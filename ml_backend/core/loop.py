@@ -152,7 +152,7 @@ class Loop:
 
     def reviews(self, earlier: Collection[Subject], first_asks: int) -> list[Subject]:
         """Likely duplicates and doubted crops to ask about next."""
-        return choose_reviews(self.gallery, self.labels, earlier, first_asks, self.plan.review_share)
+        return choose_reviews(self.index, self.labels, earlier, first_asks, self.plan.review_share)
 
     def _available(self, asked: Mask) -> Ints:
         return np.flatnonzero(~(asked | self.labels.answered)[: len(self.index.embeddings)])

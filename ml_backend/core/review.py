@@ -8,14 +8,15 @@ from itertools import islice
 from ml_backend.core.answers import Pair, Verdict, Weight, pair_of
 from ml_backend.core.arrays import NOBODY
 from ml_backend.core.audit import Duplicate, find_duplicates, find_suspects
-from ml_backend.core.idrm import PAGE, Gallery
+from ml_backend.core.idrm import PAGE
+from ml_backend.core.index import Index
 from ml_backend.core.labels import Labels
 from ml_backend.core.merges import Merges
 
 # Each kind of review is tried on this share of the answers, and each fault it finds pays for more.
 # So a careful team is hardly asked at all.
 _PROBING_SHARE = 0.01
-_QUESTIONS_PER_FAULT = 5
+_LINEUPS_PER_MERGE, _CROPS_PER_MOVE = 6, 4
 # A card this much less likely than a line-up's first is not worth a look.
 _LEAST_RELATIVE_CHANCE = 0.02
 
@@ -40,7 +41,7 @@ Subject = int | Lineup
 
 
 def choose_reviews(
-    gallery: Gallery, labels: Labels, earlier: Collection[Subject], first_asks: int, share: float
+    index: Index, labels: Labels, earlier: Collection[Subject], first_asks: int, share: float
 ) -> list[Subject]:
     """`earlier` holds the reviews asked so far. With these, they are at most `share` of `first_asks`."""
     allowed = int(share * first_asks) - len(earlier)
@@ -51,11 +52,11 @@ def choose_reviews(
     merged = sum(_match_in(labels, lineup) is not None for lineup in lineups)
     moved = sum(_was_changed(labels, crop) for crop in crops)
     probes = _PROBING_SHARE * first_asks
-    for_lineups = max(0.0, probes + _QUESTIONS_PER_FAULT * merged - len(lineups))
-    for_crops = max(0.0, probes + _QUESTIONS_PER_FAULT * moved - len(crops))
+    for_lineups = max(0.0, probes + _LINEUPS_PER_MERGE * merged - len(lineups))
+    for_crops = max(0.0, probes + _CROPS_PER_MOVE * moved - len(crops))
     scale = min(1.0, allowed / max(for_lineups + for_crops, 1))
-    chosen = line_up(find_duplicates(gallery, labels), asked_pairs(labels, lineups), round(scale * for_lineups))
-    doubted = (suspect.crop for suspect in find_suspects(gallery, labels) if suspect.crop not in crops)
+    chosen = line_up(find_duplicates(index, labels), asked_pairs(labels, lineups), round(scale * for_lineups))
+    doubted = (suspect.crop for suspect in find_suspects(index, labels) if suspect.crop not in crops)
     return [*chosen, *islice(doubted, min(round(scale * for_crops), allowed - len(chosen)))]
 
 

@@ -130,6 +130,10 @@ class Project:
         if original:
             if question.task != task["id"]:
                 self._workspace.questions.set_task(question.id, task["id"])
+            if task["is_labeled"] and question.kind in FOR_SOMEONE_ELSE and all(a.was_cancelled for a in annotations):
+                # An import counts a skip as an answer, and the task would be offered to nobody.
+                with self._server.doing("open a task"):
+                    self._server.sdk.tasks.update(str(task["id"]), is_labeled=False, project=self._link.project)
             gone = self._workspace.log.latest_by_annotation(question.id).keys() - {a.id for a in annotations}
             news += sum(record_deletion(self._workspace, question.id, each, listed_at) for each in gone)
         return news

@@ -21,7 +21,7 @@ Json = dict[str, Any]
 AT_ONCE = 40
 # The list applies to a task and to each of its annotations alike.
 _LISTED_FIELDS = (
-    "id,meta,annotations,result,updated_at,was_cancelled,completed_by,updated_by,parent_prediction,lead_time"
+    "id,meta,is_labeled,annotations,result,updated_at,was_cancelled,completed_by,updated_by,parent_prediction,lead_time"
 )
 
 

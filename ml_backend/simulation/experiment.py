@@ -17,7 +17,7 @@ from ml_backend.core.plan import StrategyName
 from ml_backend.errors import ReidError
 from ml_backend.model.build import build_version
 from ml_backend.progress import Progress
-from ml_backend.settings import Settings
+from ml_backend.settings import ModelOptions, Settings
 from ml_backend.simulation.run import PRETRAINED, Bench, Row, Run, read_checkpoint, round_count
 from ml_backend.simulation.scorer import Scorer
 from ml_backend.simulation.splits import Splits
@@ -34,7 +34,7 @@ class Experiment:
     patience: int | None
     error_rate: float
     score_at: list[float]
-    final_steps: int | None
+    final: ModelOptions | None  # of one more training, after the last round
     out: Path
     progress: Progress
 
@@ -59,7 +59,7 @@ class Experiment:
         folder = self.out / "runs" / strategy / str(seed)
         done, rounds = len(self._rounds.get((strategy, seed), [])), round_count(plan, len(self.splits.pool.images))
         # The budget is spent by then, so that round only trains.
-        rounds += self.final_steps is not None
+        rounds += self.final is not None
         if done >= rounds:
             return
         run = Run(self._bench, plan, folder, all_labels=strategy == ALL_LABELS)
@@ -72,14 +72,13 @@ class Experiment:
     def _bench(self) -> Bench:
         pretrained = ModelVersion(self.out / "cache" / PRETRAINED)
         if not pretrained.folder.exists():
-            self._build(pretrained, None, None, 0, None)
+            self._build(pretrained, None, None, 0, False)
         return Bench(
             pool=self.splits.pool,
             learner=self.settings.learner,
             patience=self.patience,
             error_rate=self.error_rate,
             score_at=self.score_at,
-            final_steps=self.final_steps,
             pretrained=pretrained,
             first_index=fit_index(pretrained.features(), np.full(len(self.splits.pool.images), NOBODY)),
             scorer=Scorer(self.splits, self.out / "cache" / "test", self.settings.device, self.progress),
@@ -87,7 +86,7 @@ class Experiment:
         )
 
     def _build(
-        self, version: ModelVersion, parent: str | None, labels: list[int] | None, seed: int, steps: int | None
+        self, version: ModelVersion, parent: str | None, labels: list[int] | None, seed: int, is_final: bool
     ) -> None:
         pool = self.splits.pool
         snapshot = Snapshot(
@@ -95,9 +94,7 @@ class Experiment:
             cameras=pool.cameras.tolist(),
             labels=labels,
             parent=parent,
-            options=self.settings.model_options().model_copy(
-                update={"train_steps": steps or self.settings.train_steps}
-            ),
+            options=self.final if is_final and self.final else self.settings.model_options(),
             seed=seed,
         )
         build_version(
@@ -121,7 +118,7 @@ class Experiment:
             "scored_on": self.splits.description,
             "patience": self.patience,
             "error_rate": self.error_rate,
-            "final_steps": self.final_steps,
+            "final_training": self.final and self.final.model_dump(mode="json"),
             **self.settings.model_dump(mode="json", include=shared),
             **self.settings.model_options().model_dump(mode="json"),
         }

@@ -55,12 +55,11 @@ class Bench:
     patience: int | None
     error_rate: float
     score_at: list[float]
-    final_steps: int | None
     pretrained: ModelVersion
     first_index: Index
     scorer: Scorer
-    # (destination, parent's name, labels, seed, steps if not the usual number)
-    train: Callable[[ModelVersion, str | None, list[int], int, int | None], None]
+    # (destination, parent's name, labels, seed, whether it is the final training)
+    train: Callable[[ModelVersion, str | None, list[int], int, bool], None]
 
 
 def read_checkpoint(folder: Path) -> Checkpoint:
@@ -186,8 +185,8 @@ class Run:
         version = ModelVersion(self._folder / f"v{number}")
         if not version.folder.exists():
             parent = None if state.model == PRETRAINED else state.model
-            steps = self._bench.final_steps if number > round_count(self._plan, self._crops) else None
-            self._bench.train(version, parent, labels.tolist(), 1000 * self._plan.seed + number, steps)
+            is_final = number > round_count(self._plan, self._crops)
+            self._bench.train(version, parent, labels.tolist(), 1000 * self._plan.seed + number, is_final)
         state.steps += version.card().steps
         index = loop.refit(version.features())
         if not loop.rejects(index):

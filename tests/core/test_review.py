@@ -19,29 +19,29 @@ def faulty_loop(**plan):
 
 def test_wrong_labels_and_duplicates_come_first():
     loop = faulty_loop()
-    suspects = [each for each in find_suspects(loop.gallery, loop.labels) if TRUTH[each.crop] != 3]
+    suspects = [each for each in find_suspects(loop.index, loop.labels) if TRUTH[each.crop] != 3]
     assert {(each.crop, each.suggested) for each in suspects[:2]} == {(0, 1), (100, 9)}
-    assert find_duplicates(loop.gallery, loop.labels)[0].pair == (3, 51)
+    assert find_duplicates(loop.index, loop.labels)[0].pair == (3, 51)
 
 
 def test_different_is_remembered_also_through_a_merge():
     loop = faulty_loop()
     loop.apply(Answer("a", None, Verdict.DIFFERENT, 51, (3,)))
-    assert (3, 51) not in {each.pair for each in find_duplicates(loop.gallery, loop.labels)}
+    assert (3, 51) not in {each.pair for each in find_duplicates(loop.index, loop.labels)}
     loop.apply(Answer("b", None, Verdict.SAME, 3, (2,)))
-    assert (2, 51) not in {each.pair for each in find_duplicates(loop.gallery, loop.labels)}
+    assert (2, 51) not in {each.pair for each in find_duplicates(loop.index, loop.labels)}
 
 
 def test_a_duplicate_made_under_the_eyes_of_its_card_is_still_found():
     loop = faulty_loop()
     loop.apply(Answer("24", 24, Verdict.PERSON, 51, (3,)))
-    assert find_duplicates(loop.gallery, loop.labels)[0].pair == (3, 51)
+    assert find_duplicates(loop.index, loop.labels)[0].pair == (3, 51)
 
 
 def test_the_leads_word_is_not_doubted():
     loop = faulty_loop()
     loop.apply(Answer("a", 0, Verdict.PERSON, 20, weight=Weight.RULING))
-    assert 0 not in {each.crop for each in find_suspects(loop.gallery, loop.labels)}
+    assert 0 not in {each.crop for each in find_suspects(loop.index, loop.labels)}
 
 
 @pytest.mark.parametrize("share", [0, 0.01, 0.05, 1])

@@ -76,14 +76,15 @@ def test_a_second_opinion_and_a_tie_break_each_come_from_someone_else(start_site
     first = ann.next_task()
     ann.submit(first, choice("new"))
     second = bob.next_task()
-    bob.submit(second, choice("new"))
+    bob.submit(second, choice("unusable"))
 
-    for api, earlier, answer in ((ann, second, "new"), (bob, first, "id:2")):
+    for api, earlier in ((ann, second), (bob, first)):
         task = eventually(api.next_task)
         assert task["data"]["crop"] == earlier["data"]["crop"]
-        assert task["data"]["image"] not in json.dumps(task["data"]["answers"])
-        api.submit(task, choice(answer))
-    assert (site.label_of(first), site.label_of(second), site.reid.status()["unsettled"]) == (None, 2, 1)
+        assert cards(task) == ([1] if api is ann else [])
+        api.submit(task, choice("unusable"))
+    status = site.reid.status()
+    assert (site.label_of(first), status["unusable"], status["unsettled"]) == (None, 1, 1)
 
     task = eventually(cat.next_task)
     cat.submit(task, choice("new"))

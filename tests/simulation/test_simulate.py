@@ -100,6 +100,8 @@ def test_mistakes_get_a_message_that_names_the_cause(reid, drawn, tmp_path):
 
 
 def test_a_final_training_adds_steps_and_no_labels(reid, drawn, tmp_path):
-    options = "--learner", "siamese", "--budget", 0.05, "--train-steps", 1, "--final-steps", 2
+    options = "--learner", "siamese", "--budget", 0.05, "--train-steps", 1, "--final-steps", 2, "--final-height", 128
     reid("simulate", drawn, "--strategy", "random", "--seeds", 1, *options, "--out", tmp_path)
     assert [(row["labelled"], row["train_steps"]) for row in runs(tmp_path)[0]["rounds"]] == [(7, 1), (7, 3)]
+    card = json.loads((tmp_path / "runs/random/0/v2/card.json").read_text())
+    assert (card["architecture"]["image_height"], card["rounds"]) == (128, 2)
