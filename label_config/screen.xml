@@ -14,7 +14,7 @@
     .reid label { color:inherit }
 
     .reid .query img { width:200px; height:400px; object-fit:contain; background:#222; display:block }
-    .reid .query a { position:absolute; left:0; bottom:0; font-size:14px; color:inherit; text-decoration:underline }
+    .reid .query a { position:absolute; left:0; top:570px; font-size:14px; color:inherit; text-decoration:underline }
     .reid em { font-style:normal; font-weight:400; margin:0 6px; min-width:0; overflow:hidden; white-space:nowrap;
                text-overflow:ellipsis }
 

@@ -69,22 +69,26 @@ class Annotator:
             time.sleep(1)
         task = reply.raise_for_status().json()
         self._timed("predict", self._backend, "/predict", {"tasks": [task]})
-        data, person = task["data"], self._person[task["data"]["crop"]]
-        offered = [answer["value"] for answer in data["answers"] if answer["value"].startswith("id:")]
-        result = []
-        if person in self._numbers:
-            choice = f"id:{self._numbers[person]}"
-            self.places[data["round"]].append(offered.index(choice) + 1 if choice in offered else np.inf)
-            if choice not in offered:
-                choice, result = "other", [_result("number", "number", self._numbers[person])]
-        else:
-            # A new workspace numbers its people from 1, in the order they are made.
-            choice, self._numbers[person] = "new", len(self._numbers) + 1
+        data = task["data"]
+        # This annotator makes no duplicates.
+        result = [_result("answer", "choices", ["different"])] if data["kind"] == "merge" else self._identify(data)
         building = self._workspace.models.building()
         self.training.append(bool(building and Build(self._workspace.paths, building.name).is_running()))
-        body = {"result": [_result("answer", "choices", [choice]), *result], "lead_time": 1}
-        self._timed("submit", self._studio, f"/api/tasks/{task['id']}/annotations/", body)
-        self.given[data["crop"]] = self._numbers[person]
+        self._timed("submit", self._studio, f"/api/tasks/{task['id']}/annotations/", {"result": result, "lead_time": 1})
+
+    def _identify(self, data: Json) -> list[Json]:
+        crop, person = data["crop"], self._person[data["crop"]]
+        is_new, is_review = person not in self._numbers, crop in self.given
+        # A new workspace numbers its people from 1, in the order they are made.
+        self.given[crop] = number = self._numbers.setdefault(person, len(self._numbers) + 1)
+        if is_new:
+            return [_result("answer", "choices", ["new"])]
+        offered, choice = [answer["value"] for answer in data["answers"]], f"id:{number}"
+        if not is_review:
+            self.places[data["round"]].append(offered.index(choice) + 1 if choice in offered else np.inf)
+        if choice in offered:
+            return [_result("answer", "choices", [choice])]
+        return [_result("answer", "choices", ["other"]), _result("number", "number", number)]
 
     def _timed(self, kind: str, client: httpx.Client, path: str, body: Json) -> None:
         started = time.perf_counter()
@@ -111,9 +115,9 @@ def measure(dataset: Path, folder: Path, rounds: int, started: float) -> Json:
     workspace = Workspace.open(folder)
     annotator = Annotator(workspace, login, {str(r.path): r.person for r in read_dataset(dataset).pool})
     size = load_settings().plan().round_size(len(workspace.crops))
-    for number in range(1, rounds * size + 1):
+    while len(annotator.given) < rounds * size:
         annotator.answer_next()
-        if number % 100 == 0:
+        if (number := len(annotator.training)) % 100 == 0:
             print(f"{number} answers after {time.monotonic() - started:.0f} s", file=sys.stderr)
     models = workspace.models.all
     while not any(m.ended_at and (m.changes >= rounds * size or m.state == "failed") for m in models()):
@@ -123,7 +127,8 @@ def measure(dataset: Path, folder: Path, rounds: int, started: float) -> Json:
     annotator.milliseconds["webhook_while_training"] = [int(took) for took, training in webhooks if training]
     return {
         "seconds_to_first_task": round(first_task, 1),
-        "answers": len(annotator.given),
+        "crops_labelled": len(annotator.given),
+        "reviews": len(annotator.training) - len(annotator.given),
         "times_dry": annotator.dry,
         "export_agrees": export_agrees(workspace, annotator.given),
         "trainings": [
