@@ -37,4 +37,6 @@ def outlook(points: Sequence[Point], new_people: Share, round_size: int, unasked
         pays |= new_people.value >= _WORTHWHILE_NEW_PEOPLE
     if pays:
         return "More labelling still pays.", " ".join(reasons)
-    return "It is too early to tell." if gain is None else "More labelling gains little now.", " ".join(reasons)
+    if gain is not None:
+        return "More labelling gains little now.", " ".join(reasons)
+    return "It is too early to tell whether more labelling pays.", " ".join(reasons)

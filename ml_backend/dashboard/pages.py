@@ -20,7 +20,7 @@ from ml_backend.workspace.status import count_labels, read_progress
 from ml_backend.workspace.workspace import Workspace
 
 Item = TypeVar("Item")
-_LOOK_ALIKES = 6
+_LOOK_ALIKES = 5
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Setting a project up for a workspace, and checking that each part works. Safe to repeat."""
 
+import secrets
 import time
 from collections.abc import Callable
 from importlib.resources import files
@@ -161,12 +162,17 @@ def _serve_images(workspace: Workspace, server: Server, project: int) -> str:
                 storages.create(project=project, title="Crops", path=str(crops), regex_filter="^$")
     except LabelStudioError as error:
         raise ReidError(f"{error}\n{advice}") from error
-    sample = workspace.crops.files()[0]
-    for root in crops.parents:
-        prefix = f"/data/local-files/?d={quote(crops.relative_to(root).as_posix())}/"
-        if server.serves(prefix + sample, (crops / sample).read_bytes()):
-            return urlsplit(server.url).path + prefix
-    raise ReidError(f"Label Studio did not serve a crop from {crops}. {advice}")
+    # Not a crop: another workspace under the same root could hold the same one.
+    probe, content = crops / "probe.txt", secrets.token_hex().encode()
+    probe.write_bytes(content)
+    try:
+        for root in crops.parents:
+            prefix = f"/data/local-files/?d={quote(crops.relative_to(root).as_posix())}/"
+            if server.serves(prefix + probe.name, content):
+                return urlsplit(server.url).path + prefix
+    finally:
+        probe.unlink()
+    raise ReidError(f"Label Studio did not serve a file from {crops}. {advice}")
 
 
 def _leave(workspace: Workspace, earlier: Link | None, tell: Callable[[str], None]) -> None:

@@ -100,7 +100,8 @@ def test_the_leads_day(start_site, browser, drawn, tmp_path):
     page.get_by_label("goes to").fill("4")
     press("Settle")
     assert site.label_of(unsure) == 4
-    eventually(lambda: [task["data"]["crop"] for task in site.api.tasks()].count(unsure["data"]["crop"]) == 1)
+    eventually(lambda: reid.status()["queue"]["skipped"] == 0)
+    assert [task["data"]["crop"] for task in site.api.tasks()].count(unsure["data"]["crop"]) == 1
 
     go("History")
     expect(page.get_by_role("row").filter(has_text=f"Named #2 “{MARKUP}”")).to_contain_text(f"Zoë {MARKUP}")
