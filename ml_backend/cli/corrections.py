@@ -102,4 +102,7 @@ def _correct(workspace: Path | None, by: str | None, act: Callable[[Corrector, W
     with Workspace.open(load_settings(workspace=workspace).workspace) as opened:
         number = act(Corrector(LiveLoop(opened, Plan()), author(by)), opened)
         change = next(change for change in read_history(opened) if change.number == number)
+        still_merged = change.undoing and change.pair and len(set(opened.log.merges().current_pair(*change.pair))) == 1
     say(f"Undone: {change.summary}." if change.undoing else f"{change.summary}. `reid undo {number}` takes it back.")
+    if still_merged:
+        say("They are still one identity, through other merges. `reid history` lists those.")

@@ -8,6 +8,7 @@ import typer
 from ml_backend.cli.building import build_until, running_queues, with_crops
 from ml_backend.cli.console import WorkspaceOption, say
 from ml_backend.cli.corrections import ByOption, author, crop_numbers
+from ml_backend.core.arrays import NOBODY
 from ml_backend.core.spreading import spread_labels
 from ml_backend.errors import ReidError
 from ml_backend.settings import Settings, load_settings
@@ -39,11 +40,7 @@ def forget(
         _announce(live, crops, people, left=_gather(live, named, identity or [], True)[0] - crops)
         if not (yes or typer.confirm("Erase them for good?")):
             raise ReidError("Nothing was erased.")
-        # Annotators may have gone on while the question was open.
-        if not likely and _gather(live, named, identity or [], False) != (crops, people):
-            raise ReidError("The identity has changed meanwhile, so nothing was erased. Run this again.")
-        numbers = {number for person in people for number in live.labels.merges.group(person)}
-        erasure.forget(live, sorted(crops), numbers, author(by))
+        erasure.forget(live, crops, people, author(by))
         say(f"Erased {len(crops):,} crops from the workspace.")
         _finish(opened, settings)
 
@@ -55,15 +52,17 @@ def _gather(live: LiveLoop, named: list[int], numbers: list[int], likely: bool) 
         if named:
             check_crops(labels, named)
         people = {current_identity(labels, number) for number in numbers}
-        crops = {*named, *(crop for person in people for crop in labels.members[person])}
-        if likely:
-            crops |= {c for c in labels.unsettled if any(labels.meaning(a)[1] in people for a in labels.standing(c))}
+        crops = {*named, *erasure.crops_of(labels, people)}
         if likely and loop:
             guesses = spread_labels(loop.index.graph_without(labels.unusable), labels.identity).labels
             crops |= set(np.flatnonzero(np.isin(guesses, list(people))).tolist())
         if len(crops) == (~labels.erased).sum():
             raise ReidError("That is the whole pool. Delete the workspace's folder and the project instead.")
-        return crops, {person for person, members in labels.members.items() if members <= crops}
+        return crops, {
+            person
+            for person in set(labels.identity[list(crops)].tolist()) - {NOBODY}
+            if erasure.crops_of(labels, {person}) <= crops
+        }
 
 
 def _announce(live: LiveLoop, crops: set[int], people: set[int], left: set[int]) -> None:

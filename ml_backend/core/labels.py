@@ -51,6 +51,9 @@ class Labels:
         """The answers that were not replaced, oldest first."""
         return list(self._standing.get(crop, {}).values())
 
+    def numbers_ever_given(self, crops: set[int]) -> set[int]:
+        return {number for number, given in self._ever_given.items() if not given.isdisjoint(crops)}
+
     def is_ruled(self, crop: int) -> bool:
         return any(answer.weight is Weight.RULING for answer in self.standing(crop))
 
@@ -68,7 +71,10 @@ class Labels:
 
     def _take(self, crop: int, answer: Answer) -> set[int]:
         standing = self._standing[crop]
-        standing.pop(answer.key, None)
+        earlier = standing.get(answer.key)
+        # An answer that is only saved again does not become the last word.
+        if not earlier or (earlier.verdict, earlier.identity) != (answer.verdict, answer.identity):
+            standing.pop(answer.key, None)
         if answer.verdict is Verdict.ERASED:
             self.erased[crop] = True
             standing.clear()

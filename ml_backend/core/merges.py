@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from ml_backend.core.answers import Answer, Pair, Verdict, pair_of, settle
+from ml_backend.core.answers import Answer, Pair, Verdict, Weight, pair_of, settle
 
 
 class Merges:
@@ -51,9 +51,21 @@ class Merges:
             }
         return self._apart
 
+    def standing(self, pair: Pair) -> list[Answer]:
+        return list(self._standing.get(pair, {}).values())
+
+    def is_ruled_apart(self, first: int, second: int) -> bool:
+        """By a correction, under any of their numbers."""
+        pairs = (pair_of(one, other) for one in self.group(first) for other in self.group(second))
+        different = (pair for pair in pairs if self.verdicts.get(pair) is Verdict.DIFFERENT)
+        return any(answer.weight is Weight.RULING for pair in different for answer in self.standing(pair))
+
+    def ties(self) -> list[Pair]:
+        return sorted(pair for pair, verdict in self.verdicts.items() if verdict is Verdict.UNSURE)
+
     def _settle(self, pair: Pair) -> set[int]:
         was_same = self.verdicts.pop(pair, None) is Verdict.SAME
-        if standing := list(self._standing[pair].values()):
+        if standing := self.standing(pair):
             holding = settle(standing, lambda vote: vote.verdict)
             self.verdicts[pair] = holding.verdict if holding else Verdict.UNSURE
         if was_same == (self.verdicts.get(pair) is Verdict.SAME):

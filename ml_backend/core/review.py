@@ -11,7 +11,6 @@ from ml_backend.core.audit import Duplicate, find_duplicates, find_suspects
 from ml_backend.core.idrm import PAGE
 from ml_backend.core.index import Index
 from ml_backend.core.labels import Labels
-from ml_backend.core.merges import Merges
 
 # Each kind of review is tried on this share of the answers, and each fault it finds pays for more.
 # So a careful team is hardly asked at all.
@@ -28,10 +27,12 @@ class Lineup:
     identity: int
     candidates: tuple[int, ...]
 
-    def meant_by(self, card: int | None, merges: Merges) -> tuple[int, ...]:
+    def meant_by(self, card: int | None, labels: Labels) -> tuple[int, ...]:
         """The candidate behind a chosen card, which may bear a merged number. With no card, all that had one."""
+        merges = labels.merges
         if card is None:
-            return tuple(each for each in self.candidates if merges.current(each) != merges.current(self.identity))
+            shown = labels.members.keys() - {merges.current(self.identity)}
+            return tuple(each for each in self.candidates if merges.current(each) in shown)
         behind = [each for each in self.candidates if merges.current(each) == merges.current(card)]
         return (card,) if card in behind else tuple(behind[:1])
 

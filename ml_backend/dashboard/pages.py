@@ -113,7 +113,8 @@ class Pages:
             labels = self._live.labels
             page = page_of(sorted(labels.unsettled), 30)
             votes = {crop: [(a.voter, *labels.meaning(a)) for a in labels.standing(crop)] for crop in page.items}
-        return render_template("unsettled.html", page=page, votes=votes, names=names, queued=queued)
+            known = set(labels.members)
+        return render_template("unsettled.html", page=page, known=known, votes=votes, names=names, queued=queued)
 
     def history(self) -> ResponseReturnValue:
         return render_template("history.html", page=page_of(read_history(self._reader), 100))

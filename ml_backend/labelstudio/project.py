@@ -3,7 +3,8 @@
 from datetime import datetime, timedelta
 from typing import Any
 
-from ml_backend.core.answers import ANSWERED
+from ml_backend.core.answers import ANSWERED, pair_of
+from ml_backend.core.review import Lineup
 from ml_backend.labelstudio.annotations import Annotation
 from ml_backend.labelstudio.link import Link
 from ml_backend.labelstudio.recording import record, record_deletion
@@ -51,6 +52,9 @@ class Project:
             for _, entry in self._workspace.log.latest_by_annotation(earlier.id).values()
             if entry.verdict in ANSWERED
         }
+        if isinstance(lineup := question.subject, Lineup):
+            pairs = (pair_of(lineup.identity, candidate) for candidate in lineup.candidates)
+            asked |= {answer.voter for pair in pairs for answer in self._live.labels.merges.standing(pair)}
         skip = {"result": [], "was_cancelled": True, "ground_truth": False}
         return [{**skip, "completed_by": annotator} for annotator in sorted(members & asked)]
 

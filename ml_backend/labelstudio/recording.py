@@ -30,13 +30,14 @@ def record(live: LiveLoop, question: Question, annotation: Annotation, listed_at
             restored = listed_at is not None and seq <= listed_at
             if not (restored if entry.verdict is Verdict.DELETED else given_at > entry.given_at):
                 return False
+        earlier = known[1] if known else None
         with live.current() as loop:
             if isinstance(question.subject, Lineup):
-                said = _about_lineup(live, question.subject, annotation, known[1] if known else None)
+                said = _about_lineup(live, question.subject, annotation, earlier)
             elif live.labels.erased[question.subject]:
                 return False
             else:
-                said = _about_crop(live, loop, question, question.subject, annotation)
+                said = _about_crop(live, loop, question, question.subject, annotation, earlier)
             outcome = None
             if loop and said.crop is not None and said.verdict is Verdict.PERSON:
                 outcome = loop.outcome(said.crop, said.identity)
@@ -48,19 +49,27 @@ def record(live: LiveLoop, question: Question, annotation: Annotation, listed_at
             given_at=given_at,
             seconds=annotation.lead_time,
             untouched=annotation.untouched,
+            said_new=annotation.reading() == (Verdict.PERSON, NOBODY),
         )
         workspace.log.append(entry, outcome)
         workspace.questions.restate(question.id)
+        if entry.verdict is Verdict.SKIPPED:
+            workspace.questions.mark_put_down(question.id)
     return True
 
 
-def _about_crop(live: LiveLoop, loop: Loop | None, question: Question, crop: int, annotation: Annotation) -> Entry:
+def _about_crop(
+    live: LiveLoop, loop: Loop | None, question: Question, crop: int, annotation: Annotation, earlier: Entry | None
+) -> Entry:
     identities, (verdict, identity) = live.workspace.identities, annotation.reading()
     weight = Weight.AFRESH if question.kind is Kind.REVIEW else Weight.VOTE
-    if verdict in (Verdict.SAME, Verdict.DIFFERENT) or (identity != NOBODY and identity not in identities):
+    exists = identity == NOBODY or identity in identities or live.labels.merges.current(identity) in live.labels.members
+    if verdict in (Verdict.SAME, Verdict.DIFFERENT) or not exists:
         return Entry(crop, Verdict.VOID)
     if verdict is not Verdict.PERSON:
         return Entry(crop, verdict, weight=weight)
+    if identity == NOBODY and earlier and earlier.said_new and earlier.verdict is Verdict.PERSON:
+        return earlier
     if identity == NOBODY:
         identity = live.labels.number_of_its_own(crop) or identities.new_person(question.id, annotation.annotator)
     if loop is None:
@@ -78,11 +87,14 @@ def _about_crop(live: LiveLoop, loop: Loop | None, question: Question, crop: int
 def _about_lineup(live: LiveLoop, lineup: Lineup, annotation: Annotation, earlier: Entry | None) -> Entry:
     (verdict, chosen), merges = annotation.reading(), live.labels.merges
     if verdict is Verdict.SAME:
-        others = lineup.meant_by(chosen, merges)
-        return Entry(None, verdict if others else Verdict.VOID, lineup.identity, others)
+        others = lineup.meant_by(chosen, live.labels)
+        exist = all(number in live.workspace.identities for number in (lineup.identity, *others))
+        if others and exist and not merges.is_ruled_apart(lineup.identity, others[0]):
+            return Entry(None, verdict, lineup.identity, others)
+        return Entry(None, Verdict.VOID, lineup.identity)
     if verdict is Verdict.DIFFERENT:
         # When a "same" is edited, its card counts though the two are merged just now.
-        others = tuple(dict.fromkeys((*lineup.meant_by(None, merges), *(earlier.others if earlier else ()))))
+        others = tuple(dict.fromkeys((*lineup.meant_by(None, live.labels), *(earlier.others if earlier else ()))))
         return Entry(None, verdict, lineup.identity, others)
     return Entry(None, Verdict.VOID if verdict in (Verdict.PERSON, Verdict.UNUSABLE) else verdict, lineup.identity)
 

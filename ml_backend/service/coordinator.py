@@ -27,9 +27,9 @@ class Coordinator:
     def advance(self, listing: Listing) -> None:
         with self._workspace.paths.lock("advance"):
             settings = self._settings()
-            erase_files(self._live)
             training = Training(self._live, settings)
             try:
+                erase_files(self._live)
                 self._tend_project(listing, settings, training)
             except Exception as error:
                 self._workspace.database.put("sync_error", describe(error))

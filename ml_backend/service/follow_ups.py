@@ -1,5 +1,7 @@
 """Questions that answers call for, and questions that answers have made needless. All follow from the log."""
 
+import time
+
 from ml_backend.core.answers import Verdict
 from ml_backend.core.labels import Labels
 from ml_backend.core.review import Lineup, Subject, asked_pairs, is_moot, stranded_pairs
@@ -8,6 +10,8 @@ from ml_backend.workspace.questions import PENDING, PUSHED_AT_ONCE, Kind, Questi
 
 # What this many questions have not settled is left to the lead.
 _MOST_ASKS = 4
+# Label Studio keeps a task for the annotator who was served it this long.
+_LOCK_SECONDS = 24 * 3600
 
 
 class FollowUps:
@@ -32,8 +36,9 @@ class FollowUps:
     def moot_tasks(self) -> list[Question]:
         """But none that may be in someone's hands."""
         offered = self._questions.in_state(State.OPEN, State.SKIPPED)
+        free = [question for question in offered if (question.served_at or 0) < time.time() - _LOCK_SECONDS]
         with self._live.current():
-            return [each for each in offered if each.served_at is None and _is_moot(self._live.labels, each)]
+            return [question for question in free if _is_moot(self._live.labels, question)]
 
     def _wanted(self) -> list[tuple[Subject, Kind]]:
         with self._live.current() as loop:
@@ -41,7 +46,8 @@ class FollowUps:
                 return []
             labels, embedded = loop.labels, len(loop.index.embeddings)
             unsettled: list[Subject] = [crop for crop in sorted(labels.unsettled) if crop < embedded]
-            unsettled += [lineup for lineup in self._unsure_lineups() if not is_moot(labels, lineup)]
+            lineups = [*self._unsure_lineups(), *(Lineup(younger, (older,)) for older, younger in labels.merges.ties())]
+            unsettled += [lineup for lineup in dict.fromkeys(lineups) if not is_moot(labels, lineup)]
             wanted = [(subject, Kind.SETTLE) for subject in unsettled if self._may_ask_again(subject)]
             wanted += [(lineup, Kind.CLASH) for lineup in self._stranded(labels)]
             # One person alone cannot give a second opinion.

@@ -155,7 +155,7 @@ class Run:
             taken, read = self._annotator.compare(labels.merges.current(subject.identity), cards, rng)
             state.lineup_cards.append(read)
             verdict = Verdict.DIFFERENT if taken is None else Verdict.SAME
-            others = subject.meant_by(taken, labels.merges)
+            others = subject.meant_by(taken, labels)
             self._apply(Answer(str(len(state.answers)), None, verdict, subject.identity, others))
         return True
 

@@ -69,7 +69,9 @@ class Corrector:
             elif target == NEW:
                 verdict, identity = Verdict.PERSON, self._new_identity()
             elif target.isdecimal() and len(target) < 18:
-                verdict, identity = Verdict.PERSON, current_identity(labels, int(target))
+                # A person who was created on a disputed crop has no crop yet.
+                voted = any(answer.identity == int(target) for crop in crops for answer in labels.standing(crop))
+                verdict, identity = Verdict.PERSON, int(target) if voted else current_identity(labels, int(target))
             else:
                 raise ReidError(f"Move crops to an identity's number, to {NEW} or to {UNUSABLE}.")
             return self._write(Action.MOVE, [Entry(crop, verdict, identity) for crop in sorted(set(crops))])
@@ -82,7 +84,7 @@ class Corrector:
 
     def undo(self, number: int | None) -> int:
         """Without a number, the last correction that stands. An annotator's merge can be undone too."""
-        with self._labels():
+        with self._labels() as labels:
             history = read_history(self._workspace)
             if number is None:
                 changes = [change for change in history if change.can_be_undone and change.action is not Action.SAME]
@@ -96,8 +98,9 @@ class Corrector:
             if not change.can_be_undone:
                 why = "was undone already" if change.undone_by is not None else "cannot be undone"
                 raise ReidError(f"Change {change.number} {why}.")
-            if change.action is Action.SAME:
-                # The annotation is still in Label Studio, so it is overruled and not withdrawn.
+            votes = labels.merges.standing(change.pair) if change.pair else []
+            if any(vote.verdict is Verdict.SAME and vote.weight is Weight.VOTE for vote in votes):
+                # An annotation is still in Label Studio, so it is overruled and not withdrawn.
                 entries = [Entry(None, Verdict.DIFFERENT, change.entries[0].identity, others=change.entries[0].others)]
             else:
                 entries = [Entry(entry.crop, Verdict.DELETED) for entry in change.entries]

@@ -34,7 +34,7 @@ CREATE TABLE IF NOT EXISTS answers (
     verdict TEXT NOT NULL, identity INTEGER NOT NULL, others TEXT NOT NULL, weight INTEGER NOT NULL, name TEXT NOT NULL,
     question INTEGER REFERENCES questions, annotation INTEGER, annotator INTEGER,
     given_at REAL NOT NULL, recorded_at REAL NOT NULL, seconds REAL, untouched INTEGER NOT NULL,
-    correction INTEGER, action TEXT, author TEXT
+    said_new INTEGER NOT NULL, correction INTEGER, action TEXT, author TEXT
 );
 CREATE INDEX IF NOT EXISTS answers_by_crop ON answers (crop);
 CREATE INDEX IF NOT EXISTS answers_by_question ON answers (question);

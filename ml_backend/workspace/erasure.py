@@ -1,12 +1,13 @@
 """Forgetting crops and identities. What is still to be done is stored, so an interrupted erasure is finished."""
 
 import time
-from collections.abc import Collection
 
 from filelock import FileLock
 from pydantic import BaseModel
 
 from ml_backend.core.answers import Verdict, Weight
+from ml_backend.core.labels import Labels
+from ml_backend.errors import ReidError
 from ml_backend.workspace.history import Action
 from ml_backend.workspace.live import LiveLoop
 from ml_backend.workspace.log import Entry
@@ -32,10 +33,12 @@ class Erasure(BaseModel):
         workspace.database.put("erasure", self.model_dump())
 
 
-def forget(live: LiveLoop, crops: Collection[int], identities: set[int], author: str) -> None:
+def forget(live: LiveLoop, chosen: set[int], people: set[int], author: str) -> None:
     workspace = live.workspace
     with workspace.paths.lock("advance"):
         with workspace.database.transaction():
+            with live.current():
+                crops, identities = _check(live.labels, chosen, people)
             erasure, files = Erasure.of(workspace), workspace.crops.files()
             erasure.files_on_disk += [files[crop] for crop in crops]
             erasure.files_in_project += [files[crop] for crop in crops]
@@ -58,6 +61,22 @@ def forget(live: LiveLoop, crops: Collection[int], identities: set[int], author:
                     )
                 )
         erase_files(live)
+
+
+def crops_of(labels: Labels, people: set[int]) -> set[int]:
+    """With the unsettled crops that someone took for one of them."""
+    disputed = {c for c in labels.unsettled if any(labels.meaning(a)[1] in people for a in labels.standing(c))}
+    return disputed.union(*(labels.members.get(person, ()) for person in people))
+
+
+def _check(labels: Labels, chosen: set[int], people: set[int]) -> tuple[list[int], set[int]]:
+    """The crops, and every number that has no other: merged ones, and those that the crops once had."""
+    people = set(map(labels.merges.current, people))
+    if labels.erased[list(chosen)].any() or not crops_of(labels, people) <= chosen:
+        raise ReidError("The labels have changed meanwhile, so nothing was erased. Run this again.")
+    once = set(map(labels.merges.current, labels.numbers_ever_given(chosen)))
+    people |= {number for number in once if crops_of(labels, {number}) <= chosen}
+    return sorted(chosen), {number for person in people for number in labels.merges.group(person)}
 
 
 def erase_files(live: LiveLoop) -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from enum import StrEnum
 
-from ml_backend.core.answers import Verdict
+from ml_backend.core.answers import Pair, Verdict, pair_of
 from ml_backend.workspace.log import Entry
 from ml_backend.workspace.workspace import Workspace
 
@@ -43,6 +43,12 @@ class Change:
     @property
     def can_be_undone(self) -> bool:
         return self.undoing is None and self.action is not Action.FORGET
+
+    @property
+    def pair(self) -> Pair | None:
+        """The two numbers of a merge."""
+        first = self.entries[0]
+        return pair_of(first.identity, first.others[0]) if first.verdict is Verdict.SAME else None
 
     @property
     def crops(self) -> list[int]:
@@ -90,7 +96,12 @@ def read_history(workspace: Workspace) -> list[Change]:
             undoings[entry.correction] = entry
         else:
             entries[entry.correction].append(entry)
-    names, standing = workspace.annotator_names(), set(workspace.log.about_lineups(Verdict.SAME))
+    names, verdicts = workspace.annotator_names(), workspace.log.merges().verdicts
+    standing = {
+        entry
+        for entry in workspace.log.about_lineups(Verdict.SAME)
+        if verdicts.get(pair_of(entry.identity, entry.others[0])) is Verdict.SAME
+    }
     return [
         Change(
             number=number,

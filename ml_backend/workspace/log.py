@@ -9,6 +9,7 @@ import numpy as np
 from ml_backend.core.answers import ANSWERED, Answer, Verdict, Weight
 from ml_backend.core.arrays import NOBODY
 from ml_backend.core.calibration import MEMORY, Outcome
+from ml_backend.core.merges import Merges
 from ml_backend.workspace.database import Database
 
 
@@ -28,6 +29,7 @@ class Entry:
     given_at: float = 0  # for an annotation, by Label Studio's clock
     seconds: float | None = None
     untouched: bool = False  # the pre-fill was accepted as it stood
+    said_new: bool = False
     correction: int | None = None
     action: str | None = None
     author: str | None = None
@@ -79,6 +81,12 @@ class AnswerLog:
     def corrections_and_merges(self) -> list[tuple[int, Entry]]:
         return self._select("correction IS NOT NULL OR verdict = ?", Verdict.SAME)
 
+    def merges(self) -> Merges:
+        merges = Merges()
+        for _, entry in self._select("crop IS ?", None):
+            merges.apply(entry.answer())
+        return merges
+
     def about_lineups(self, verdict: Verdict) -> list[Entry]:
         """The standing answers to merge questions that gave this verdict."""
         return [entry for _, entry in self._select(f"crop IS NULL AND verdict = ? AND {STANDING}", verdict)]
@@ -112,7 +120,9 @@ class AnswerLog:
         return int(self._database.value(f"SELECT count(*) FROM answers WHERE {IS_ANSWER} AND {STANDING}"))
 
     def annotators(self) -> set[int]:
-        return {n for (n,) in self._database.rows("SELECT DISTINCT annotator FROM answers WHERE annotator IS NOT NULL")}
+        return {
+            n for (n,) in self._database.rows(f"SELECT DISTINCT annotator FROM answers WHERE annotator AND {IS_ANSWER}")
+        }
 
     def annotators_since(self, moment: float) -> int:
         recent = "SELECT annotator, recorded_at FROM answers ORDER BY seq DESC LIMIT 200"
@@ -121,12 +131,15 @@ class AnswerLog:
         )
 
     def blank(self, crops: Collection[int], identities: Collection[int]) -> None:
-        """Take out what was said about these crops, and these identities' names."""
+        """Take out what was said about these crops, and each name or label with these numbers."""
         about_crops = [(crop,) for crop in crops]
         self._database.many("DELETE FROM outcomes WHERE seq IN (SELECT seq FROM answers WHERE crop = ?)", about_crops)
         blanked = f"UPDATE answers SET verdict = '{Verdict.DELETED}', identity = {NOBODY}, others = '', name = ''"
         self._database.many(f"{blanked} WHERE crop = ?", about_crops)
-        self._database.many(f"{blanked} WHERE verdict = ? AND identity = ?", [(Verdict.NAMED, n) for n in identities])
+        self._database.many(
+            f"{blanked} WHERE verdict IN (?, ?) AND identity = ?",
+            [(Verdict.NAMED, Verdict.PERSON, n) for n in identities],
+        )
 
     def _select(self, condition: str, value: object) -> list[tuple[int, Entry]]:
         rows = self._database.rows(f"SELECT seq, {_COLUMNS} FROM answers WHERE {condition} ORDER BY seq", value)

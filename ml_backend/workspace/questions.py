@@ -43,7 +43,7 @@ class Question:
     round: int
     state: str
     task: int | None
-    served_at: float | None  # when Label Studio last asked for its pre-fill
+    served_at: float | None  # when Label Studio last asked for its pre-fill, unless it was skipped since
 
     @property
     def crop(self) -> int | None:
@@ -111,6 +111,9 @@ class QuestionStore:
 
     def mark_served(self, question: int) -> None:
         self._database.rows("UPDATE questions SET served_at = ? WHERE id = ?", time.time(), question)
+
+    def mark_put_down(self, question: int) -> None:
+        self._database.rows("UPDATE questions SET served_at = NULL WHERE id = ?", question)
 
     def restate(self, question: int) -> None:
         """Work out a question's state again, after its task or its answers changed."""

@@ -2,7 +2,12 @@
 
 
 def identities_by_the_rules(crops, log):
-    standing = [a for n, a in enumerate(log) if all((b.key, b.crop) != (a.key, a.crop) for b in log[n + 1 :])]
+    standing = []
+    for answer in log:
+        same = [n for n, each in enumerate(standing) if (each.key, each.crop) == (answer.key, answer.crop)]
+        earlier = standing.pop(same[0]) if same else None
+        unchanged = earlier and (earlier.verdict, earlier.identity) == (answer.verdict, answer.identity)
+        standing.insert(same[0] if unchanged and answer.crop is not None else len(standing), answer)
     about_pairs = [answer for answer in standing if answer.verdict in ("same", "different")]
     lowest = {answer.identity: answer.identity for answer in log} | {n: n for answer in log for n in answer.others}
     for pair in {frozenset((answer.identity, other)) for answer in about_pairs for other in answer.others}:

@@ -121,6 +121,45 @@ def test_an_answer_for_the_other_kind_of_question_or_for_no_card_counts_for_noth
     assert (desk.identities(), desk.workspace.log.standing_answers()) == ([1, 1, 2, 2, 3, NOBODY], 5)
 
 
+def test_the_leads_word_holds_against_a_late_same_under_another_number(desk, reid):
+    late = desk.ask(Lineup(3, (1,)), Kind.REVIEW)
+    desk.say(desk.ask(Lineup(3, (2,)), Kind.REVIEW), "same:2")
+    reid("undo", desk.workspace.log.last_seq())
+    reid("merge", 1, 2)
+    desk.say(late, "same:1")
+    assert desk.identities()[:5] == [1, 1, 1, 1, 3]
+
+
+def test_undoing_a_merge_parts_them_though_an_annotator_said_the_same(desk, reid):
+    question = desk.ask(Lineup(2, (1,)), Kind.REVIEW)
+    reid("merge", 1, 2)
+    desk.say(question, "same:1")
+    reid("undo")
+    assert (desk.identities()[:4], len(read_history(desk.workspace))) == ([1, 1, 2, 2], 1)
+
+
+def test_the_lead_can_side_with_a_new_person_who_has_no_other_crop(desk, reid):
+    desk.say(desk.ask(4, Kind.TWICE), "id:1", by=2)
+    reid("move", 4, "--to", 3)
+    assert desk.identities()[4] == 3
+
+
+def test_saving_an_unchanged_answer_again_changes_nothing(desk):
+    twice = desk.ask(4, Kind.TWICE)
+    desk.say(twice, "new", by=2)
+    desk.label((5, "id:3"))
+    desk.say(desk.ask(1, Kind.REVIEW), "id:2")
+    desk.say(twice, "new", by=2)
+    desk.say(2, "id:1")
+    assert desk.identities() == [1, 2, 2, 2, 3, 3]
+
+
+def test_different_says_nothing_of_a_candidate_who_had_no_card(desk):
+    desk.say(desk.ask(4, Kind.TWICE), "unsure", by=2)
+    desk.say(desk.ask(Lineup(1, (2, 3)), Kind.REVIEW), "different")
+    assert desk.workspace.labels().merges.apart() == {(1, 2)}
+
+
 CROP, NUMBER, EARLIER, BY = st.integers(0, 7), st.integers(1, 5), st.integers(0, 99), st.integers(1, 3)
 VALUE = st.sampled_from(["new", "new", "unsure", "unusable", "different"]) | NUMBER.flatmap(
     lambda number: st.sampled_from([f"id:{number}", f"same:{number}"])

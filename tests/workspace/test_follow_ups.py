@@ -8,6 +8,7 @@ from ml_backend.labelstudio.recording import record_deletion
 from ml_backend.service.follow_ups import FollowUps
 from ml_backend.workspace import figures
 from ml_backend.workspace.corrections import Corrector
+from ml_backend.workspace.history import read_history
 from ml_backend.workspace.questions import Kind
 from tests.support.desk import Desk
 
@@ -96,6 +97,17 @@ def test_later_answers_stay_together_when_the_first_is_edited_or_deleted(desk):
     assert (desk.identities()[:4], follow_up(desk)) == ([1, NOBODY, 1, 1], [])
 
 
+def test_a_tie_about_a_merge_goes_to_a_third(desk):
+    desk.label((0, "new"), (1, "new"), (4, "new"))
+    first, second = desk.ask(Lineup(2, (1, 3)), Kind.REVIEW), desk.ask(Lineup(2, (1,)), Kind.CLASH)
+    desk.say(first, "different")
+    desk.say(second, "same:1", by=2)
+    [third] = follow_up(desk)
+    assert (desk.identities()[:2], read_history(desk.workspace)) == ([1, 2], [])
+    desk.say(third.id, "same:1", by=3)
+    assert (desk.identities()[:2], follow_up(desk)) == ([1, 1], [])
+
+
 def test_what_the_lead_settles_is_withdrawn_unless_it_is_on_someones_screen(desk):
     desk.label((0, "new"), (1, "new"), (2, "unsure"), (3, "unsure"))
     settling, held = follow_up(desk)
@@ -105,3 +117,5 @@ def test_what_the_lead_settles_is_withdrawn_unless_it_is_on_someones_screen(desk
     Corrector(desk.live, "lead").merge(1, 2)
     Corrector(desk.live, "lead").move([2, 3], "1")
     assert [question.id for question in FollowUps(desk.live).moot_tasks()] == [settling.id, merging]
+    desk.say(held.id, "new", by=2, was_cancelled=True)
+    assert len(FollowUps(desk.live).moot_tasks()) == 3

@@ -8,13 +8,18 @@ import numpy as np
 import pytest
 
 from ml_backend.core.plan import Plan
+from ml_backend.errors import ReidError
 from ml_backend.service.coordinator import Coordinator
 from ml_backend.service.heavy import run_build
 from ml_backend.settings import Settings
 from ml_backend.workspace import erasure
+from ml_backend.workspace.corrections import Corrector
+from ml_backend.workspace.history import read_history
 from ml_backend.workspace.live import LiveLoop
+from ml_backend.workspace.questions import Kind
 from ml_backend.workspace.workspace import Workspace
 from tests.support.command import Reid
+from tests.support.desk import Desk
 
 SETTINGS = Settings(image_height=64, train_steps=1, device="cpu")
 
@@ -94,7 +99,7 @@ def test_an_interrupted_erasure_is_finished_and_a_training_under_way_is_dropped(
         snapshot = stale.snapshot()
         with monkeypatch.context() as patch:
             patch.setattr(erasure, "erase_files", lambda live: None)
-            erasure.forget(LiveLoop(workspace, Plan()), [crop], set(), "lead")
+            erasure.forget(LiveLoop(workspace, Plan()), {crop}, set(), "lead")
         fresh = coordinator.advance_models()
         assert not (workspace.paths.crops / file).exists()
         assert (snapshot.parent, fresh.snapshot().parent, fresh.snapshot().labels[crop]) == ("v2", None, -1)
@@ -107,6 +112,26 @@ def test_an_interrupted_erasure_is_finished_and_a_training_under_way_is_dropped(
         coordinator.advance_models()
     assert [model["state"] for model in reid.status()["models"]] == ["deleted"] * 4 + ["published"]
     assert [path.name for path in (reid.workspace / "models").iterdir()] == ["v4"]
+
+
+def test_a_forgotten_number_or_name_does_not_come_back_through_another_crop(tmp_path, monkeypatch):
+    monkeypatch.setattr(erasure, "erase_files", lambda live: None)
+    desk = Desk(tmp_path)
+    desk.label((0, "new"), (1, "new"), (4, "id:1"), (2, "id:1"))
+    lead = Corrector(desk.live, "lead")
+    lead.name(2, "Alice")
+    lead.move([1], "1")
+    moved = lead.move([4], "new")
+    desk.say(desk.ask(2, Kind.TWICE), "unsure", by=2)
+    # Crop 2 was labelled after the list was shown, or the crop went in another erasure.
+    with pytest.raises(ReidError, match="changed meanwhile"):
+        erasure.forget(desk.live, {0, 1}, {1}, "lead")
+    erasure.forget(desk.live, {0, 1, 2}, {1}, "lead")
+    with pytest.raises(ReidError, match="changed meanwhile"):
+        erasure.forget(desk.live, {0}, set(), "lead")
+    lead.undo(moved)
+    assert desk.workspace.labels().members == {}
+    assert "Alice" not in str([change.summary for change in read_history(desk.workspace)])
 
 
 def test_a_roll_back_to_before_an_import_embeds_the_new_crops_with_the_old_weights(reid, drawn):

@@ -7,6 +7,7 @@ from PIL import Image
 
 from ml_backend.core.answers import Verdict
 from ml_backend.workspace.log import Entry
+from ml_backend.workspace.questions import Kind
 from ml_backend.workspace.workspace import Workspace
 from tests.support.command import Reid
 
@@ -154,8 +155,8 @@ def test_labels_imported_after_people_have_answered_join_their_identities(reid, 
     crops = folder_of(tmp_path / "crops", "0005_c1s1_1_0.jpg", "0005_c2s1_1_0.jpg")
     reid("import", crops, "--hide-labels")
     with Workspace.open(reid.workspace) as workspace:
-        workspace.questions.plan([0], 1)
-        workspace.log.append(Entry(0, Verdict.PERSON, workspace.log.new_identity(1), question=1, annotation=1))
+        workspace.questions.plan([(0, Kind.FIRST)], 1)
+        workspace.log.append(Entry(0, Verdict.PERSON, workspace.identities.new_person(1, 1), question=1, annotation=1))
     reid("import", crops)
     assert [row["identity"] for row in reid.exported()] == ["1", "1"]
 
