@@ -23,7 +23,8 @@
     .reid .lineup { display:grid; grid-template-columns:repeat(2,minmax(0,1fr)); gap:2px; padding:2px;
                     border:2px solid var(--accent); border-radius:6px }
     .reid .lineup b { grid-column:1/-1; display:flex; font-size:16px; padding:0 2px }
-    .reid .query .lineup img { width:100%; height:auto; aspect-ratio:1/2 }
+    .reid .strip { display:grid; grid-template-columns:repeat(2,minmax(0,1fr)); gap:2px }
+    .reid .query :is(.lineup, .strip) img { width:100%; height:auto; aspect-ratio:1/2 }
     .reid:has(.lineup) .pager .lsf-choices { display:none }
     .reid:has(.lineup) .pager { justify-content:flex-start; gap:0 }
     .reid:has(.lineup) .pager :is(h3, h4) { font-size:16px; line-height:28px; font-weight:600 }

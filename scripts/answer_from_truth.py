@@ -22,7 +22,8 @@ import httpx
 import numpy as np
 from playwright.sync_api import sync_playwright
 
-from ml_backend.datasets.layouts import read_dataset
+from ml_backend.datasets.dataset import Options
+from ml_backend.datasets.layouts import read_dataset, reading_with
 from ml_backend.labelstudio.link import require_link
 from ml_backend.settings import load_settings
 from ml_backend.workspace.builds import Build
@@ -113,7 +114,8 @@ def measure(dataset: Path, folder: Path, rounds: int, started: float) -> Json:
     open_first_task(login)
     first_task = time.monotonic() - started
     workspace = Workspace.open(folder)
-    annotator = Annotator(workspace, login, {str(r.path): r.person for r in read_dataset(dataset).pool})
+    with reading_with(Options()) as reading:
+        annotator = Annotator(workspace, login, {r.source: r.person for r in read_dataset(dataset, reading).pool})
     size = load_settings().plan().round_size(len(workspace.crops))
     while len(annotator.given) < rounds * size:
         annotator.answer_next()

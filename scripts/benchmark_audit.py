@@ -22,7 +22,8 @@ from ml_backend.core.answers import Verdict
 from ml_backend.core.arrays import NOBODY, class_centres, unit
 from ml_backend.core.index import fit_index
 from ml_backend.core.plan import Plan
-from ml_backend.datasets.layouts import read_dataset
+from ml_backend.datasets.dataset import Options
+from ml_backend.datasets.layouts import read_dataset, reading_with
 from ml_backend.workspace.live import LiveLoop
 from ml_backend.workspace.log import Entry
 from ml_backend.workspace.workspace import Workspace
@@ -97,7 +98,8 @@ def main() -> None:
         reid(base, "import", options.dataset, "--hide-labels")
     reid(base, "train")
 
-    people = {str(record.path): record.person for record in read_dataset(options.dataset).pool}
+    with reading_with(Options()) as reading:
+        people = {record.source: record.person for record in read_dataset(options.dataset, reading).pool}
     numbers = {person: number for number, person in enumerate(sorted(set(people.values()) - {None}), 1)}
     with Workspace.open(base) as workspace:
         truth, cameras = np.full(len(workspace.crops), NOBODY), workspace.crops.cameras()

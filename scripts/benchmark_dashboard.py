@@ -64,7 +64,7 @@ def fill(workspace: Workspace, crops: int, identities: int) -> None:
     asked = [(crop, Kind.FIRST) for crop in range(answered)] + [(crop, Kind.TWICE) for crop in range(0, answered, 50)]
     with workspace.database.transaction():
         for crop in range(crops):
-            workspace.crops.add(str(crop), "any.png", Path(f"/crops/{crop}.jpg"), crop % 15)
+            workspace.crops.add(str(crop), "any.png", f"/crops/{crop}.jpg", str(crop % 15))
         for number in range(identities):
             workspace.identities.number_for(str(number))
         for question, (crop, kind) in enumerate(asked, 1):

@@ -22,7 +22,8 @@ import torchreid
 
 from ml_backend.core.arrays import unit
 from ml_backend.core.metrics import Crops, score_retrieval
-from ml_backend.datasets.layouts import read_dataset
+from ml_backend.datasets.dataset import Options
+from ml_backend.datasets.layouts import read_dataset, reading_with
 from ml_backend.model.batches import VIEWS
 from ml_backend.model.embedding import Embedder
 from ml_backend.model.pixels import decoded
@@ -109,10 +110,11 @@ def compare_evaluators(query: Crops, gallery: Crops) -> dict[str, dict[str, floa
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("dataset", type=Path)
-    dataset = read_dataset(parser.parse_args().dataset)
+    with reading_with(Options()) as reading:
+        dataset = read_dataset(parser.parse_args().dataset, reading)
     splits = split_dataset(dataset)
     with tempfile.TemporaryDirectory() as scratch, contextlib.redirect_stdout(sys.stderr):
-        theirs = measure_torchreid(dataset.root, Path(scratch))
+        theirs = measure_torchreid(Path(dataset.root), Path(scratch))
         ours, crops = measure_ours(splits, Path(scratch))
         scores = compare_evaluators(crops[: splits.queries], crops[splits.queries :])
     speeds = {name: {"ours": ours[name], "torchreid": theirs[name]} for name in ours}

@@ -9,7 +9,7 @@ from ml_backend.cli.building import build_until, with_crops
 from ml_backend.cli.console import JsonOption, WorkspaceOption, say
 from ml_backend.core.arrays import NOBODY
 from ml_backend.core.audit import Duplicate, Suspect, find_duplicates, find_suspects
-from ml_backend.core.review import Lineup, Subject, asked_pairs, line_up
+from ml_backend.core.review import Lineup, Subject, asked_pairs, line_up, unasked_crops
 from ml_backend.errors import ReidError
 from ml_backend.settings import load_settings
 from ml_backend.workspace.live import LiveLoop
@@ -83,7 +83,7 @@ def _queue(live: LiveLoop, suspects: list[Suspect], crops: int, duplicates: list
     with live.workspace.paths.lock("advance"), live.current():
         earlier = {question.subject for question in questions.of_kind(Kind.REVIEW, Kind.CLASH)}
         asked = asked_pairs(live.labels, (subject for subject in earlier if isinstance(subject, Lineup)))
-        doubted = [suspect.crop for suspect in suspects if suspect.crop not in earlier]
+        doubted = unasked_crops(suspects, live.labels, earlier)
         subjects: list[Subject] = [*line_up(duplicates, asked, lineups), *doubted[:crops]]
         questions.plan((subject, Kind.REVIEW) for subject in subjects)
     return len(subjects)

@@ -6,10 +6,9 @@ from contextlib import suppress
 
 from ml_backend.cli.console import progress_bars, say
 from ml_backend.errors import ReidError
-from ml_backend.service.queues import Queues, find_redis_url
+from ml_backend.service.queues import running_queues
 from ml_backend.settings import Settings
 from ml_backend.workspace.models import ModelRecord, ModelState
-from ml_backend.workspace.paths import Paths
 from ml_backend.workspace.workspace import Workspace
 
 
@@ -18,14 +17,6 @@ def with_crops(settings: Settings) -> Workspace:
     if not len(opened.crops):
         raise ReidError(f"The pool in {opened.paths.root} is empty. Run `reid import PATH` first.")
     return opened
-
-
-def running_queues(paths: Paths, settings: Settings) -> Queues | None:
-    if not (settings.redis_url or paths.is_locked("up")):
-        return None
-    queues = Queues(paths, find_redis_url(paths, settings))
-    queues.check()
-    return queues
 
 
 def build_until(

@@ -86,7 +86,8 @@ def crop_numbers(workspace: Workspace, given: list[str]) -> list[int]:
             return int(text)
         # An import resolves the folder, and keeps a linked file's own name.
         path = Path(text).expanduser()
-        crop = workspace.crops.crop_from(path.parent.resolve() / path.name)
+        crop = workspace.crops.crop_from(str(path.parent.resolve() / path.name))
+        crop = workspace.crops.crop_from(text) if crop is None else crop
         if crop is None:
             raise ReidError(f"No crop came from {text}. Give a `source` as `reid export` lists it, or a crop's number.")
         return crop

@@ -3,12 +3,15 @@
 import json
 import tempfile
 from pathlib import Path
+from statistics import mean
 from typing import Annotated
 
 import typer
 
 from ml_backend.cli.console import JsonOption, WorkspaceOption, progress_bars, say
+from ml_backend.cli.importing import FormatOption, PatternOption
 from ml_backend.core.plan import Learner, StrategyName
+from ml_backend.datasets.dataset import Options
 from ml_backend.errors import ReidError
 from ml_backend.settings import load_settings
 
@@ -16,6 +19,9 @@ DatasetArgument = Annotated[Path, typer.Argument(help="A labelled dataset.", sho
 ValidateOption = Annotated[
     bool,
     typer.Option("--validate", help="Score on a quarter of the training identities, not on the test split."),
+]
+SplitOption = Annotated[
+    str | None, typer.Option(help="Of CUHK03's .mat: 1 to 20, `all` for the mean of those, or `new`. Default: 1.")
 ]
 
 
@@ -56,12 +62,14 @@ def simulate(
         typer.Option(min=0, max=1, help="Score only at this share and at the end. May be repeated."),
     ] = None,
     validate: ValidateOption = False,
+    layout: FormatOption = None,
+    pattern: PatternOption = None,
+    split: SplitOption = None,
 ) -> None:
     """Run the labelling loop with a simulated annotator, and compare strategies."""
-    from ml_backend.datasets.layouts import read_dataset
-    from ml_backend.simulation.experiment import ALL_LABELS, Experiment
+    from ml_backend.simulation.experiment import ALL_LABELS, Experiment, gather_splits
     from ml_backend.simulation.report import summary, write_report
-    from ml_backend.simulation.splits import split_dataset
+    from ml_backend.simulation.splits import each_split
 
     # An option takes one value, so the names after the first arrive as arguments.
     named = [*(strategy or []), *(more or [])] or [StrategyName.AHSM_PLUS, StrategyName.RANDOM]
@@ -85,11 +93,14 @@ def simulate(
         train_steps=train_steps,
     )
     final = load_settings(train_steps=final_steps, image_height=final_height).model_options() if final_steps else None
-    splits = split_dataset(read_dataset(path), validate=validate)
-    say(f"Labelling from {len(splits.pool.images):,} crops, and scoring on {splits.description}.")
+    by_split = {}
     with progress_bars() as progress:
-        experiment = Experiment(splits, settings, patience, error_rate, score_at or [], final, out, progress)
-        results = experiment.run(names, seeds)
+        for name, splits in each_split(path, Options(layout, pattern, split=split), validate, progress):
+            say(f"Labelling from {len(splits.pool.images):,} crops, and scoring on {splits.description}.")
+            folder = out / f"split-{name}" if split == "all" else out
+            experiment = Experiment(splits, settings, patience, error_rate, score_at or [], final, folder, progress)
+            by_split[name] = experiment.run(names, seeds)
+    results = gather_splits(by_split, out) if split == "all" else by_split[split]
     write_report(results, out / "report.html")
     say(summary(results))
     say(f"Wrote {out / 'results.json'} and {out / 'report.html'}.")
@@ -99,12 +110,14 @@ def evaluate(
     path: DatasetArgument,
     workspace: WorkspaceOption = None,
     validate: ValidateOption = False,
+    layout: FormatOption = None,
+    pattern: PatternOption = None,
+    split: SplitOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Score the workspace's published model: CMC and mAP, across cameras, without re-ranking."""
-    from ml_backend.datasets.layouts import read_dataset
     from ml_backend.simulation.scorer import Scorer
-    from ml_backend.simulation.splits import split_dataset
+    from ml_backend.simulation.splits import each_split
     from ml_backend.workspace.workspace import Workspace
 
     settings = load_settings(workspace=workspace)
@@ -114,14 +127,17 @@ def evaluate(
             raise ReidError("This workspace has no model yet. Run `reid train` first.")
         version, index = opened.paths.version(published.model), opened.load_index(published)
         pool = {source.path for source in opened.crops.sources()}
-    splits = split_dataset(read_dataset(path), validate=validate)
-    if seen := sum(str(image) in pool for image in splits.test.images):
-        raise ReidError(
-            f"{seen:,} of the test crops in {path} are in this workspace's pool, so the score would "
-            "flatter the model. Give a dataset with a query and a gallery of other crops."
-        )
-    with progress_bars() as progress, tempfile.TemporaryDirectory() as cache:
-        scores = Scorer(splits, Path(cache), settings.device, progress).score(version, index.metric)
+    by_split = []
+    with progress_bars() as progress:
+        for _, splits in each_split(path, Options(layout, pattern, split=split), validate, progress):
+            if seen := len(pool.intersection(splits.test.sources)):
+                raise ReidError(
+                    f"{seen:,} of the test crops in {path} are in this workspace's pool, so the score would "
+                    "flatter the model. Give a dataset with a query and a gallery of other crops."
+                )
+            with tempfile.TemporaryDirectory() as cache:
+                by_split.append(Scorer(splits, Path(cache), settings.device, progress).score(version, index.metric))
+    scores = {name: mean(each[name] for each in by_split) for name in by_split[0]}
     if as_json:
         say(json.dumps({"model_version": published.model, **scores}))
     else:

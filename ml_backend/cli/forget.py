@@ -5,12 +5,13 @@ from typing import Annotated
 import numpy as np
 import typer
 
-from ml_backend.cli.building import build_until, running_queues, with_crops
+from ml_backend.cli.building import build_until, with_crops
 from ml_backend.cli.console import WorkspaceOption, say
 from ml_backend.cli.corrections import ByOption, author, crop_numbers
 from ml_backend.core.arrays import NOBODY
 from ml_backend.core.spreading import spread_labels
 from ml_backend.errors import ReidError
+from ml_backend.service.queues import running_queues
 from ml_backend.settings import Settings, load_settings
 from ml_backend.workspace import erasure
 from ml_backend.workspace.corrections import check_crops, current_identity
@@ -56,6 +57,8 @@ def _gather(live: LiveLoop, named: list[int], numbers: list[int], likely: bool) 
         if likely and loop:
             guesses = spread_labels(loop.index.graph_without(labels.unusable), labels.identity).labels
             crops |= set(np.flatnonzero(np.isin(guesses, list(people))).tolist())
+        # A track is one person, and one answer labels all of it.
+        crops = {mate for crop in crops for mate in labels.tracks.crops(crop) if not labels.erased[mate]}
         if len(crops) == (~labels.erased).sum():
             raise ReidError("That is the whole pool. Delete the workspace's folder and the project instead.")
         return crops, {

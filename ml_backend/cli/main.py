@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from ml_backend.cli import audit, corrections, data, experiments, forget, services
+from ml_backend.cli import audit, corrections, experiments, exporting, forget, importing, services, status
 from ml_backend.cli.console import say
 from ml_backend.errors import ReidError
 
@@ -16,13 +16,16 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode="markdown",
 )
-app.command("import")(data.import_crops)
+app.command("import")(importing.import_crops)
 for command in (
     services.up,
     services.login,
     services.dashboard,
-    data.status,
-    data.export,
+    status.status,
+    exporting.export,
+    exporting.export_model,
+    exporting.import_model,
+    exporting.search,
     services.connect,
     services.sync,
     services.serve,

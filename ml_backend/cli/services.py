@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ml_backend.cli.building import build_until, running_queues, with_crops
+from ml_backend.api import Reid
+from ml_backend.cli.building import build_until, with_crops
 from ml_backend.cli.console import JsonOption, WorkspaceOption, progress_bars, say
 from ml_backend.errors import ReidError
-from ml_backend.service.queues import Listing, QueueName, Queues, find_redis_url
+from ml_backend.service.queues import QueueName, Queues, find_redis_url
 from ml_backend.settings import Settings, load_settings
 from ml_backend.workspace.paths import Paths
 from ml_backend.workspace.questions import State
@@ -144,18 +145,11 @@ def connect(
 
 def sync(workspace: WorkspaceOption = None) -> None:
     """Take in every change from the project, and top up its queue."""
-    from ml_backend.labelstudio.link import require_link
-    from ml_backend.service.coordinator import Coordinator
-
-    settings = load_settings(workspace=workspace)
-    with Workspace.open(settings.workspace) as opened:
-        require_link(opened.paths, settings)
-        before = opened.log.last_seq()
-        Coordinator(opened, settings, running_queues(opened.paths, settings)).advance(Listing.EVERYTHING)
-        changes, waiting = opened.log.last_seq() - before, opened.questions.count(State.OPEN)
-        say(f"Took in {changes:,} changes. The queue has {waiting:,} open tasks.")
-        if not opened.published():
-            say("The queue fills once the pool is embedded, by `reid worker` or by `reid train`.")
+    reid = Reid(workspace)
+    changes, status = reid.sync(), reid.status()
+    say(f"Took in {changes:,} changes. The queue has {status['queue']['open']:,} open tasks.")
+    if not status["model_version"]:
+        say("The queue fills once the pool is embedded, by `reid worker` or by `reid train`.")
 
 
 def serve(host: HostOption = None, port: PortOption = None, workspace: WorkspaceOption = None) -> None:

@@ -50,6 +50,7 @@ class Answer:
     weight: Weight = Weight.VOTE
     voter: int | None = None
     name: str = ""
+    was_asked: bool = False  # a question shows the crop's whole track, so its answer labels all of it
 
 
 def pair_of(first: int, second: int) -> Pair:

@@ -33,24 +33,28 @@ class Duplicate:
 def find_suspects(index: Index, labels: Labels) -> list[Suspect]:
     """Each crop that shares an identity, by its cosine to the nearest other centre less that to its own.
 
-    Its own centre is taken without it. A label that the lead set is not doubted.
+    Its own centre is taken without it and its track. A label that the lead set is not doubted.
     """
     embeddings = index.embeddings
     identity = labels.identity[: len(embeddings)]
     identities, means = class_centres(embeddings, identity)
     labelled = np.flatnonzero(identity != NOBODY)
     rows = np.searchsorted(identities, identity[labelled])
-    sizes, centres = np.bincount(rows), unit(means)
-    crops, rows = labelled[sizes[rows] > 1], rows[sizes[rows] > 1]
+    _, groups = np.unique(np.stack([labels.tracks.lead[labelled], rows]), axis=1, return_inverse=True)
+    sizes, group_sizes, centres = np.bincount(rows), np.bincount(groups), unit(means)
+    group_sums = class_centres(embeddings[labelled], groups)[1] * group_sizes[:, None].astype(np.float32)
+    shared = sizes[rows] > group_sizes[groups]
+    crops, rows, groups = labelled[shared], rows[shared], groups[shared]
     suggested, scores = np.full(len(crops), NOBODY), np.zeros(len(crops))
     for block in row_blocks(len(crops), len(identities)):
         views, own = embeddings[crops[block]], rows[block]
-        fit = (views * unit(means[own] * sizes[own, None] - views)).sum(axis=1)
+        fit = (views * unit(means[own] * sizes[own, None] - group_sums[groups[block]])).sum(axis=1)
         table = views @ centres.T
         table[np.arange(len(own)), own] = -np.inf
+        for row, crop in enumerate(crops[block].tolist() if labels.tracks.together else ()):
+            table[row, np.isin(identities, labels.ruled_out(crop))] = -np.inf
         scores[block] = table.max(axis=1, initial=0) - fit
-        if len(identities) > 1:
-            suggested[block] = identities[table.argmax(axis=1)]
+        suggested[block] = np.where(np.isfinite(table.max(axis=1)), identities[table.argmax(axis=1)], NOBODY)
     order = np.argsort(-scores, kind="stable")
     found = map(Suspect, crops[order].tolist(), suggested[order].tolist(), scores[order].tolist())
     return [suspect for suspect in found if not labels.is_ruled(suspect.crop)]
@@ -74,7 +78,7 @@ def find_duplicates(index: Index, labels: Labels) -> list[Duplicate]:
         + _SMALL / np.minimum(sizes[older], sizes[younger])
         + _PASSED_OVER * np.minimum([passes[pair] for pair in pairs], 2)
     )
-    scores, apart = expit(odds).tolist(), labels.merges.apart()
+    scores, apart = expit(odds).tolist(), labels.apart()
     return [Duplicate(pairs[n], scores[n]) for n in np.argsort(-odds, kind="stable").tolist() if pairs[n] not in apart]
 
 
@@ -104,5 +108,6 @@ def _links(graph: sparse.csr_array, identity: Ints, identities: Ints) -> sparse.
 
 def _times_passed_over(labels: Labels) -> Counter[Pair]:
     """How often an annotator went past one identity's card to choose or create the other."""
-    answers = (answer for crop in np.flatnonzero(labels.answered).tolist() for answer in labels.standing(crop))
+    asked = np.unique(labels.tracks.lead[labels.answered]).tolist()
+    answers = (answer for crop in asked for answer in labels.standing(crop))
     return Counter(labels.merges.current_pair(answer.identity, card) for answer in answers for card in answer.others)

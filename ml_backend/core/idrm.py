@@ -50,17 +50,28 @@ class Gallery:
         self._centres[row] = unit(self._embeddings[crops].sum(axis=0))
 
     def rank(self, crop: int) -> Ranking:
-        """A crop that is asked again is left out of its own identity, or its card would give the answer away."""
-        similarities, present = self._centres @ self._embeddings[crop], self._present.copy()
-        if (own := int(self._labels.identity[crop])) != NOBODY:
+        """For the crop's whole track, and without those who share a frame with it.
+
+        A crop that is asked again is left out of its own identity, or its card would give the answer away.
+        """
+        track = self._track_of(crop)
+        wanted = unit(self._embeddings[track].sum(axis=0))
+        similarities = self._centres @ wanted
+        present = self._present & ~np.isin(self._identities, self._labels.ruled_out(crop))
+        for own in set(self._labels.identity[track].tolist()) - {NOBODY}:
             others, row = self._crops_of(own, without=crop), self._rows[own]
-            similarities[row] = unit(self._embeddings[others].sum(axis=0)) @ self._embeddings[crop]
-            present[row] = len(others) > 0
+            similarities[row] = unit(self._embeddings[others].sum(axis=0)) @ wanted
+            present[row] &= len(others) > 0
         return self._ranking(similarities, present)
 
+    def nearest(self, embedding: Floats) -> Ranking:
+        """For an image from outside the pool."""
+        return self._ranking(self._centres @ embedding, self._present)
+
     def look_alikes(self, identity: int) -> Ranking:
-        row = self._rows[identity]
-        return self._ranking(self._centres @ self._centres[row], self._present & (self._identities != identity))
+        seen_beside = [self._labels.ruled_out(lead) for lead in set(self._labels.tracks.lead[self._crops_of(identity)])]
+        others = self._present & ~np.isin(self._identities, np.concatenate([[identity], *seen_beside]))
+        return self._ranking(self._centres @ self._centres[self._rows[identity]], others)
 
     def _ranking(self, similarities: Floats, present: Mask) -> Ranking:
         identities, similarities = self._identities[present], similarities[present]
@@ -70,6 +81,13 @@ class Gallery:
     def thumbnails(self, identity: int, crop: int) -> list[int]:
         """The identity's view nearest to the crop, then the most unlike ones."""
         return self._views(self._crops_of(identity, without=crop), self._embeddings[crop], THUMBNAILS)
+
+    def most_like(self, identity: int, embedding: Floats) -> int:
+        return self._views(self._crops_of(identity), embedding, 1)[0]
+
+    def strip(self, crop: int, count: int) -> list[int]:
+        """The most unlike views of the crop's track."""
+        return self._views(self._track_of(crop), self._embeddings[crop], count)
 
     def portraits(self, identity: int, count: int) -> list[int]:
         """Its most typical view, then the most unlike ones."""
@@ -92,4 +110,8 @@ class Gallery:
     def _crops_of(self, identity: int, without: int | None = None) -> Ints:
         members = self._labels.members.get(identity, ())
         # A crop imported since the index was fitted has no embedding yet.
-        return np.array(sorted(c for c in members if c < len(self._embeddings) and c != without), dtype=np.int64)
+        left_out = () if without is None else self._labels.tracks.crops(without)
+        return np.array(sorted(c for c in members if c < len(self._embeddings) and c not in left_out), dtype=np.int64)
+
+    def _track_of(self, crop: int) -> Ints:
+        return np.array([each for each in self._labels.tracks.crops(crop) if each < len(self._embeddings)])

@@ -5,15 +5,17 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from ml_backend.core.answers import ANSWERED, Answer, Verdict, Weight, settle
+from ml_backend.core.answers import ANSWERED, Answer, Pair, Verdict, Weight, pair_of, settle
 from ml_backend.core.arrays import NOBODY, Ints, Mask
 from ml_backend.core.merges import Merges
+from ml_backend.core.tracks import Tracks
 
 
 class Labels:
     """What the log says of each crop. Answers keep the numbers they gave, and merges are applied on top."""
 
-    def __init__(self, crops: int, log: Iterable[Answer] = ()) -> None:
+    def __init__(self, crops: int, log: Iterable[Answer] = (), tracks: Tracks | None = None) -> None:
+        self.tracks = tracks or Tracks(np.arange(crops))
         self.identity: Ints = np.full(crops, NOBODY)
         self.unusable: Mask = np.zeros(crops, dtype=bool)  # erased crops too
         self.erased: Mask = np.zeros(crops, dtype=bool)
@@ -26,19 +28,22 @@ class Labels:
         self._ever_given: dict[int, set[int]] = defaultdict(set)
         self._namings: dict[str, Answer] = {}
         self._names: dict[int, str] | None = None
+        self._apart: set[Pair] | None = None
         for answer in log:
             self.apply(answer)
 
     def apply(self, answer: Answer) -> set[int]:
         """Take the next entry of the log. Returns the identities whose crops changed."""
+        self._apart = None
         if answer.crop is not None:
-            return self._take(answer.crop, answer)
+            crops = self.tracks.crops(answer.crop) if answer.was_asked else (answer.crop,)
+            return {identity for crop in crops for identity in self._take(crop, answer)}
         self._names = None
         self._namings.pop(answer.key, None)
         if answer.verdict is Verdict.NAMED:
             self._namings[answer.key] = answer
-        crops = {crop for number in self.merges.apply(answer) for crop in self._ever_given.get(number, ())}
-        return {identity for crop in crops for identity in self._settle(crop)}
+        regrouped = {crop for number in self.merges.apply(answer) for crop in self._ever_given.get(number, ())}
+        return {identity for crop in regrouped for identity in self._settle(crop)}
 
     @property
     def names(self) -> dict[int, str]:
@@ -46,6 +51,20 @@ class Labels:
         if self._names is None:
             self._names = {self.merges.current(each.identity): each.name for each in self._namings.values()}
         return self._names
+
+    def apart(self) -> set[Pair]:
+        """Identities known to be two people: someone said so, or their tracks share a frame."""
+        if self._apart is None:
+            seen = (self.identity[list(leads)].tolist() for leads in self.tracks.together)
+            self._apart = self.merges.apart() | {pair_of(*pair) for pair in seen if NOBODY not in pair}
+        return self._apart
+
+    def ruled_out(self, crop: int) -> Ints:
+        """Identities that were in the picture at the same time as this crop's track."""
+        return self.identity[self.tracks.rivals(crop)]
+
+    def unsettled_tracks(self) -> set[int]:
+        return {int(self.tracks.lead[crop]) for crop in self.unsettled}
 
     def standing(self, crop: int) -> list[Answer]:
         """The answers that were not replaced, oldest first."""
@@ -62,12 +81,13 @@ class Labels:
         return answer.verdict, self.merges.current(answer.identity)
 
     def number_of_its_own(self, crop: int) -> int | None:
-        """A number that an answer gave to this crop and that no other crop has.
+        """A number that an answer gave to this crop and that no crop outside its track has.
 
         Such a person has no card when the crop is asked again, so "new person" then agrees with that answer.
         """
+        track = set(self.tracks.crops(crop))
         numbers = (answer.identity for answer in self.standing(crop) if answer.verdict is Verdict.PERSON)
-        return next((n for n in numbers if self.members.get(self.merges.current(n), set()) <= {crop}), None)
+        return next((n for n in numbers if self.members.get(self.merges.current(n), set()) <= track), None)
 
     def _take(self, crop: int, answer: Answer) -> set[int]:
         standing = self._standing[crop]

@@ -16,7 +16,7 @@ from ml_backend.core.labels import Labels
 from ml_backend.core.metrics import Retrieval
 from ml_backend.core.plan import Plan
 from ml_backend.core.review import Subject, choose_reviews
-from ml_backend.core.spreading import spread_labels
+from ml_backend.core.spreading import Spread, spread_labels
 from ml_backend.core.strategies import STRATEGIES
 from ml_backend.core.strategies.choice import Choice
 
@@ -80,12 +80,19 @@ class Loop:
     def recalibrate(self) -> None:
         self._calibration, self._unfitted = fit_calibration(self.outcomes), 0
 
+    def spread(self) -> Spread:
+        labels = self.labels
+        spread = spread_labels(self.index.graph_without(labels.unusable), labels.identity)
+        spread.labels[list(labels.unsettled)] = NOBODY
+        for lead in {lead for pair in labels.tracks.together for lead in pair}:
+            crops = np.array(labels.tracks.crops(lead))
+            impossible = np.isin(spread.labels[crops], labels.ruled_out(lead)) & ~labels.answered[crops]
+            spread.labels[crops[impossible]] = NOBODY
+        return spread
+
     def training_labels(self) -> Ints:
         """People's labels, and spread ones if the plan says so. Unsettled and held-out crops are left out."""
-        labels = self.labels.identity
-        if self.plan.spread:
-            labels = spread_labels(self.index.graph_without(self.labels.unusable), labels).labels
-            labels[list(self.labels.unsettled)] = NOBODY
+        labels = self.spread().labels if self.plan.spread else self.labels.identity
         return np.where(is_held_out(labels) & self.plan.hold_out, NOBODY, labels)
 
     def network_labels(self) -> Ints | None:
@@ -120,7 +127,7 @@ class Loop:
         A skipped crop is in the first alone, and costs nothing. Nor does an imported label.
         """
         spent = int((waiting | (asked & self.labels.answered)).sum())
-        return self.plan.budget_size(len(self.cameras)) - spent
+        return self.plan.budget_size(self.labels.tracks.count) - spent
 
     def stop_reason(self, asked: Mask, waiting: Mask) -> str | None:
         if not len(self._available(asked)):
@@ -134,7 +141,7 @@ class Loop:
         available, seen = self._available(asked), slice(len(self.index.embeddings))
         if self.stop_reason(asked, waiting):
             return available[:0]
-        count = min(self.plan.round_size(len(self.cameras)), self.budget_left(asked, waiting), len(available))
+        count = min(self.plan.round_size(self.labels.tracks.count), self.budget_left(asked, waiting), len(available))
         rng = np.random.default_rng([self.plan.seed, number])
         choice = Choice(
             count=count,
@@ -155,4 +162,6 @@ class Loop:
         return choose_reviews(self.index, self.labels, earlier, first_asks, self.plan.review_share)
 
     def _available(self, asked: Mask) -> Ints:
-        return np.flatnonzero(~(asked | self.labels.answered)[: len(self.index.embeddings)])
+        """A track is asked once, through its first crop."""
+        leads = np.unique(self.labels.tracks.lead[~self.labels.answered])
+        return np.asarray(leads[(leads < len(self.index.embeddings)) & ~asked[leads]])

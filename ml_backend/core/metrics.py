@@ -54,6 +54,20 @@ def score_retrieval(query: Crops, gallery: Crops) -> Retrieval:
     return Retrieval(np.array(identities), np.array(first_matches), np.array(precisions))
 
 
+def score_single_shot(query: Crops, gallery: Crops, draws: int = 100) -> dict[str, float]:
+    """CUHK03's protocol: CMC against one gallery crop of each person, drawn many times. mAP is the usual one."""
+    rng, firsts = np.random.default_rng(0), []
+    people = [np.flatnonzero(gallery.identities == person) for person in np.unique(gallery.identities)]
+    drawn = np.stack([rng.choice(crops, draws) for crops in people])
+    for embedding, identity, camera in zip(query.embeddings, query.identities, query.cameras, strict=True):
+        cosines, same = gallery.embeddings @ embedding, gallery.identities == identity
+        if len(matches := cosines[same & (gallery.cameras != camera)]):
+            strangers = cosines[drawn[~same[drawn[:, 0]]]]
+            firsts.append(1 + (strangers >= rng.choice(matches, draws)).sum(axis=0))
+    ranks = {f"rank{k}": float(np.mean(np.array(firsts) <= k)) for k in (1, 5, 10)}
+    return score_retrieval(query, gallery).accuracies() | ranks
+
+
 def pairwise_accuracy(labels: Ints, truth: Ints) -> tuple[float, float]:
     """Over pairs of crops: the precision and recall of "these two show one person". Without any pair, 1."""
 

@@ -1,13 +1,13 @@
 """Which review questions to ask, and how many."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Container, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
 from ml_backend.core.answers import Pair, Verdict, Weight, pair_of
 from ml_backend.core.arrays import NOBODY
-from ml_backend.core.audit import Duplicate, find_duplicates, find_suspects
+from ml_backend.core.audit import Duplicate, Suspect, find_duplicates, find_suspects
 from ml_backend.core.idrm import PAGE
 from ml_backend.core.index import Index
 from ml_backend.core.labels import Labels
@@ -57,8 +57,14 @@ def choose_reviews(
     for_crops = max(0.0, probes + _CROPS_PER_MOVE * moved - len(crops))
     scale = min(1.0, allowed / max(for_lineups + for_crops, 1))
     chosen = line_up(find_duplicates(index, labels), asked_pairs(labels, lineups), round(scale * for_lineups))
-    doubted = (suspect.crop for suspect in find_suspects(index, labels) if suspect.crop not in crops)
+    doubted = unasked_crops(find_suspects(index, labels), labels, crops)
     return [*chosen, *islice(doubted, min(round(scale * for_crops), allowed - len(chosen)))]
+
+
+def unasked_crops(suspects: Iterable[Suspect], labels: Labels, earlier: Container[Subject]) -> list[int]:
+    """A track is asked about as a whole."""
+    leads = dict.fromkeys(int(labels.tracks.lead[suspect.crop]) for suspect in suspects)
+    return [crop for crop in leads if crop not in earlier]
 
 
 def line_up(duplicates: Iterable[Duplicate], asked: set[Pair], count: int) -> list[Lineup]:
@@ -92,7 +98,7 @@ def stranded_pairs(labels: Labels) -> set[Pair]:
         founder = labels.founders.get(number)
         if founder is not None and labels.identity[founder] not in (number, NOBODY) and not labels.is_ruled(founder):
             pairs.add(pair_of(number, int(labels.identity[founder])))
-    return pairs - labels.merges.apart()
+    return pairs - labels.apart()
 
 
 def open_candidates(labels: Labels, lineup: Lineup) -> list[int]:
@@ -101,7 +107,7 @@ def open_candidates(labels: Labels, lineup: Lineup) -> list[int]:
     identity = merges.current(lineup.identity)
     if identity not in labels.members:
         return []
-    apart, candidates = merges.apart(), dict.fromkeys(map(merges.current, lineup.candidates))
+    apart, candidates = labels.apart(), dict.fromkeys(map(merges.current, lineup.candidates))
     return [c for c in candidates if c != identity and c in labels.members and pair_of(identity, c) not in apart]
 
 
@@ -109,7 +115,7 @@ def is_moot(labels: Labels, subject: Subject) -> bool:
     """Whether other answers or the lead have left nothing to ask about."""
     if isinstance(subject, Lineup):
         return not open_candidates(labels, subject)
-    return bool(labels.erased[subject]) or labels.is_ruled(subject)
+    return bool(labels.erased[subject]) or all(map(labels.is_ruled, labels.tracks.crops(subject)))
 
 
 def mix(crops: Sequence[int], reviews: Sequence[Subject]) -> list[tuple[Subject, bool]]:

@@ -47,7 +47,7 @@ class Pages:
         reader = self._reader
         with self._live.current():
             counts, unasked = count_labels(self._live.labels), int((~self._live.labels.answered).sum())
-        size, points = self._live.plan.round_size(counts["crops"]), reader.curve.points()
+        size, points = self._live.plan.round_size(reader.crops.units()), reader.curve.points()
         rounds = figures.round_figures(reader)
         return render_template(
             "overview.html",
@@ -111,10 +111,14 @@ class Pages:
         queued = {question.crop for question in self._reader.questions.in_state(State.OPEN, State.SKIPPED)}
         with self._live.current():
             labels = self._live.labels
-            page = page_of(sorted(labels.unsettled), 30)
-            votes = {crop: [(a.voter, *labels.meaning(a)) for a in labels.standing(crop)] for crop in page.items}
+            page = page_of(sorted(labels.unsettled_tracks()), 30)
+            tracks = {lead: [c for c in labels.tracks.crops(lead) if c in labels.unsettled] for lead in page.items}
+            votes = {
+                crop: [(a.voter, *labels.meaning(a)) for a in labels.standing(own[0])] for crop, own in tracks.items()
+            }
             known = set(labels.members)
-        return render_template("unsettled.html", page=page, known=known, votes=votes, names=names, queued=queued)
+        shown = {"page": page, "known": known, "votes": votes, "tracks": tracks, "names": names, "queued": queued}
+        return render_template("unsettled.html", **shown)
 
     def history(self) -> ResponseReturnValue:
         return render_template("history.html", page=page_of(read_history(self._reader), 100))

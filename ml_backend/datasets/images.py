@@ -1,5 +1,6 @@
 """Finding image files, and decoding them to the same pixels however they were saved."""
 
+import io
 import os
 import warnings
 from pathlib import Path
@@ -11,6 +12,7 @@ from PIL import Image, ImageOps, UnidentifiedImageError
 from ml_backend.errors import ReidError
 
 SUFFIXES = {".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff"}
+WORKSPACE_MARKER = "reid-workspace.json"
 MOST_BYTES = 100_000_000
 MOST_PIXELS = 80_000_000
 _FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF")
@@ -27,15 +29,15 @@ def image_files(folder: Path) -> list[Path]:
         raise error
 
     found: list[Path] = []
-    for parent, folders, names in os.walk(folder, onerror=refuse):
+    for parent, folders, names in os.walk(folder, onerror=refuse) if folder.is_dir() else []:
         # A workspace inside the folder holds copies of these same crops.
-        if "reid-workspace.json" in names:
+        if WORKSPACE_MARKER in names:
             folders.clear()
             continue
         folders[:] = [name for name in folders if not name.startswith(".") and name != "__MACOSX"]
         paths = (Path(parent, name) for name in names if not name.startswith("."))
         found += (path for path in paths if path.suffix.lower() in SUFFIXES)
-    return sorted(found)
+    return sorted(found, key=lambda path: path.parts)
 
 
 def read_image_bytes(path: Path) -> bytes:
@@ -52,6 +54,10 @@ def read_image_bytes(path: Path) -> bytes:
         raise UnreadableImageError(str(error.strerror)) from None
 
 
+def decode_file(path: Path) -> Image.Image:
+    return decode(io.BytesIO(read_image_bytes(path)))
+
+
 def decode(file: Path | BinaryIO) -> Image.Image:
     """Upright 8-bit RGB. Transparent parts become grey."""
     try:
@@ -61,14 +67,14 @@ def decode(file: Path | BinaryIO) -> Image.Image:
         ):
             if opened.width * opened.height > MOST_PIXELS:
                 raise UnreadableImageError(f"it has over {MOST_PIXELS:,} pixels")
-            return _rgb(ImageOps.exif_transpose(opened))
+            return to_rgb(ImageOps.exif_transpose(opened))
     except UnidentifiedImageError:
         raise UnreadableImageError("it is not a JPEG, PNG, WebP, BMP or TIFF image") from None
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
         raise UnreadableImageError(str(error)) from None
 
 
-def _rgb(image: Image.Image) -> Image.Image:
+def to_rgb(image: Image.Image) -> Image.Image:
     if image.mode.startswith("I"):
         # Pillow clips 16-bit grey where it should scale it.
         image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))

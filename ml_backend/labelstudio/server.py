@@ -1,5 +1,6 @@
 """A Label Studio server, through its SDK, with failures put into words."""
 
+import base64
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -95,6 +96,32 @@ class Server:
 
     def tasks_with_data(self, project: int) -> Iterator[Json]:
         return (task for _, page in self._pages(project, "id,meta,data", None) for task in page)
+
+    def tasks_with_annotations(self, project: int) -> Iterator[Json]:
+        fields = f"{_LISTED_FIELDS},data,ground_truth"
+        return (task for _, page in self._pages(project, fields, None) for task in page)
+
+    def download(self, url: str, most_bytes: int) -> bytes:
+        """A task's image. The token goes to this server alone, and httpx drops it on a redirect to another."""
+        if url.startswith("data:"):
+            return base64.b64decode(url.partition(",")[2] + "==")
+        target, own = httpx.URL(self.url + "/").join(url), httpx.URL(self.url)
+        is_own = (target.scheme, target.netloc) == (own.scheme, own.netloc)
+        headers, content = self.sdk.get_auth_headers() if is_own else {}, bytearray()
+        try:
+            with (
+                _client(str(target)) as client,
+                client.stream("GET", target, headers=headers, follow_redirects=True) as reply,
+            ):
+                for chunk in reply.raise_for_status().iter_bytes():
+                    content += chunk
+                    if len(content) > most_bytes:
+                        raise LabelStudioError(f"it is over {most_bytes // 1_000_000} MB")
+        except httpx.HTTPStatusError as error:
+            raise LabelStudioError(f"its server answered HTTP {error.response.status_code}") from None
+        except httpx.HTTPError as error:
+            raise LabelStudioError(f"it could not be fetched ({type(error).__name__})") from None
+        return bytes(content)
 
     def _pages(
         self, project: int, fields: str, changed_after: datetime | None

@@ -78,7 +78,7 @@ class _Screen:
         new = f"New person<i>{min(recommendation.new_person_chance, 0.99):.0%}</i>"
         buttons = [_button(*each, suggested) for each in ((NEW, "n", new), *_OTHER_ANSWERS)]
         return {
-            **self._frame(crop, self._picture(crop), len(identities), cards + buttons, suggested),
+            **self._frame(crop, self._strip(crop), len(identities), cards + buttons, suggested),
             "prompt": "Who is this? Press the key of their card, or N for a new person. Ctrl+Enter submits.",
         }
 
@@ -120,6 +120,12 @@ class _Screen:
             label += f"<i>{min(chance, 0.99):.0%}</i>"
         classes = f"card p{page}" + (" suggested" if value == suggested else "")
         return {"value": value, "html": f'<span class="{classes}"><b>{label}</b>{views}</span>', "hotkey": key}
+
+    def _strip(self, crop: int) -> str:
+        if (length := len(self.loop.labels.tracks.crops(crop))) == 1:
+            return self._picture(crop)
+        views = "".join(map(self._picture, self.loop.gallery.strip(crop, _PORTRAITS)))
+        return f'<span class="strip" title="A track of {length} crops">{views}</span>'
 
     def _title(self, identity: int) -> str:
         # Label Studio would read $word as a field of the task.

@@ -55,7 +55,8 @@ def build_version(
     elif parent and (inherited := parent.heads()):
         classes = inherited.identities
 
-    trained = classes is not None
+    # An imported model is trained, and has no heads for this pool's people.
+    trained = classes is not None or rounds > 0
     projection, features, head_features = Embedder(network, trained, device).embed_pool(pixels, cameras, progress)
     forgotten = np.array([image is None for image in images])
     features[forgotten], head_features[forgotten] = 0, 0

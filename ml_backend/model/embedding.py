@@ -65,16 +65,18 @@ class Embedder:
         mixed = torch.autocast(self._device.type, self._dtype, enabled=self._dtype is not torch.float32)
         with torch.no_grad(), mixed:
             batches = torch.from_numpy(images).split(_BATCH)  # type: ignore[no-untyped-call]
-            return torch.cat([self._output(batch.to(self._device)) for batch in batches]).cpu().numpy()
+            outputs = [network_output(self._network, batch.to(self._device), self._trained) for batch in batches]
+            return torch.cat(outputs).cpu().numpy()
 
-    def _output(self, images: Tensor) -> Tensor:
-        feature, maps = self._network(images)
-        parts = [feature] if self._trained else []
-        for map_, count in zip(maps, _STRIPES, strict=False):
-            # The middle half, since the sides are mostly background.
-            side = map_.shape[3] // 4
-            parts.append(stripes(map_[..., side : map_.shape[3] - side], count).sqrt())
-        return torch.cat(parts, dim=1)
+
+def network_output(network: SiameseNetwork, images: Tensor, trained: bool) -> Tensor:
+    feature, maps = network(images)
+    parts = [feature] if trained else []
+    for map_, count in zip(maps, _STRIPES, strict=False):
+        # The middle half, since the sides are mostly background.
+        side = map_.shape[3] // 4
+        parts.append(stripes(map_[..., side : map_.shape[3] - side], count).sqrt())
+    return torch.cat(parts, dim=1)
 
 
 def _fold_batch_norms(module: nn.Module) -> None:

@@ -15,6 +15,10 @@ from ml_backend.progress import Progress
 Pixels = NDArray[np.uint8]
 
 
+def resized(image: Image.Image, height: int) -> Image.Image:
+    return image.resize((height // 2, height), Image.Resampling.BILINEAR)
+
+
 def decoded(images: Sequence[Path | None], height: int, folder: Path, progress: Progress) -> Pixels:
     """(N, height, height / 2, 3). A folder serves one list of images, which may only grow. None is black."""
     shape = (height, height // 2, 3)
@@ -30,6 +34,6 @@ def decoded(images: Sequence[Path | None], height: int, folder: Path, progress: 
                 image = decode(source) if source else Image.new("RGB", (1, 1))
             except UnreadableImageError as error:
                 raise ReidError(f"Could not read {images[row]}: {error}.") from None
-            file.write(image.resize((height // 2, height), Image.Resampling.BILINEAR).tobytes())
+            file.write(resized(image, height).tobytes())
             progress("Decoding", row + 1, len(images))
     return np.memmap(path, dtype=np.uint8, mode="r", shape=(len(images), *shape))

@@ -76,7 +76,7 @@ class Coordinator:
         training.collect()
         self._scrub(project)
         # Short enough that a round is chosen late, by a model that knows most of the round before.
-        round_size = self._live.plan.round_size(len(self._workspace.crops))
+        round_size = self._live.plan.round_size(self._workspace.crops.units())
         full = min(settings.queue_size, max(_LEAST_QUEUE, round_size))
         rounds, follow_ups = Rounds(self._live, training), FollowUps(self._live)
         is_low = questions.count(State.OPEN) <= full // 2

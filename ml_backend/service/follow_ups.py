@@ -45,7 +45,7 @@ class FollowUps:
             if loop is None:
                 return []
             labels, embedded = loop.labels, len(loop.index.embeddings)
-            unsettled: list[Subject] = [crop for crop in sorted(labels.unsettled) if crop < embedded]
+            unsettled: list[Subject] = [crop for crop in sorted(labels.unsettled_tracks()) if crop < embedded]
             lineups = [*self._unsure_lineups(), *(Lineup(younger, (older,)) for older, younger in labels.merges.ties())]
             unsettled += [lineup for lineup in dict.fromkeys(lineups) if not is_moot(labels, lineup)]
             wanted = [(subject, Kind.SETTLE) for subject in unsettled if self._may_ask_again(subject)]
@@ -82,5 +82,5 @@ class FollowUps:
 
 def _is_moot(labels: Labels, question: Question) -> bool:
     if question.kind is Kind.SETTLE and question.crop is not None:
-        return question.crop not in labels.unsettled
+        return labels.unsettled.isdisjoint(labels.tracks.crops(question.crop))
     return is_moot(labels, question.subject)

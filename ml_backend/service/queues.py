@@ -86,3 +86,11 @@ class Queues:
                 job.delete()
             function = "ml_backend.service.heavy.build"
             queue.enqueue(function, name, job_id=job_id, job_timeout=7 * _DAY, result_ttl=_DAY, failure_ttl=_DAY)
+
+
+def running_queues(paths: Paths, settings: Settings) -> Queues | None:
+    if not (settings.redis_url or paths.is_locked("up")):
+        return None
+    queues = Queues(paths, find_redis_url(paths, settings))
+    queues.check()
+    return queues

@@ -51,7 +51,11 @@ class Rounds:
             assert loop is not None
             planned = self._planned()
             crops = [question for question in planned if question.kind is Kind.FIRST]
-            needed = [question for question in crops if not loop.labels.answered[question.crop]]
+            needed = [
+                question
+                for question in crops
+                if not loop.labels.answered[list(loop.labels.tracks.crops(question.crop or 0))].all()
+            ]
             overspent = max(0, -loop.budget_left(*self._asked_and_waiting(loop)))
             kept = [] if needed and loop.target_reached() else needed[: max(0, len(needed) - overspent)]
             moot = {question for question in planned if is_moot(loop.labels, question.subject)}

@@ -10,12 +10,13 @@ from ml_backend.core.holdout import is_held_out
 from ml_backend.core.index import Index, fit_index
 from ml_backend.core.plan import Learner
 from ml_backend.errors import describe
-from ml_backend.settings import Settings
+from ml_backend.settings import ModelOptions, Settings
 from ml_backend.workspace.builds import Build
 from ml_backend.workspace.curve import Point
 from ml_backend.workspace.erasure import Erasure
 from ml_backend.workspace.live import LiveLoop
 from ml_backend.workspace.models import ModelRecord, ModelState
+from ml_backend.workspace.paths import START
 from ml_backend.workspace.questions import State
 from ml_backend.workspace.versions import Snapshot
 
@@ -76,7 +77,8 @@ class Training:
         if rounds := Erasure.of(workspace).rounds_to_retrain:
             siamese = self._settings.learner is Learner.SIAMESE
             return self._request(self._network_labels() if siamese else None, parent=None, rounds=rounds)
-        parent = self._live.published.model if self._live.published else None
+        start = START if workspace.paths.version(START).folder.exists() else None
+        parent = self._live.published.model if self._live.published else start
         if unembedded:
             return self._request(None, parent)
         if loop is None or not may_train or not (requested or (self._is_due() and self._burst_is_over())):
@@ -98,7 +100,7 @@ class Training:
     def _is_due(self) -> bool:
         """After each round's worth of answers, and after the last answer there is to give."""
         workspace = self._workspace
-        changes, size = workspace.log.changes(), self._live.plan.round_size(len(workspace.crops))
+        changes, size = workspace.log.changes(), self._live.plan.round_size(workspace.crops.units())
         learnt = [m.changes for m in workspace.models.all() if m.trains and m.state != ModelState.FAILED]
         before = max(learnt, default=0)
         if self._settings.learner is Learner.LIGHT and self._live.published:
@@ -130,7 +132,7 @@ class Training:
                     cameras=workspace.crops.cameras()[crops].tolist(),
                     labels=labels,
                     parent=parent,
-                    options=self._settings.model_options(),
+                    options=self._model_options(),
                     seed=1000 * self._settings.seed + model.number,
                     rounds=rounds,
                 )
@@ -139,6 +141,11 @@ class Training:
                 self._settle()
         _log.info("Model %s is queued for %s.", model.name, "training" if model.trains else "embedding")
         return job
+
+    def _model_options(self) -> ModelOptions:
+        """A workspace that began from an imported model keeps its architecture, unless it is told otherwise."""
+        given = self._settings.model_options().model_dump(exclude_none=True)
+        return ModelOptions(**(self._workspace.database.get("architecture") or {}) | given)
 
     def _judge(self, model: ModelRecord) -> None:
         workspace = self._workspace

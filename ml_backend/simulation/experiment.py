@@ -156,6 +156,14 @@ class Experiment:
         return results
 
 
+def gather_splits(by_split: dict[str | None, dict[str, Any]], out: Path) -> dict[str, Any]:
+    """One results file for several splits. The report treats their runs like seeds."""
+    runs = [{**run, "split": name} for name, results in by_split.items() for run in results["runs"]]
+    conditions = {**next(iter(by_split.values()))["conditions"], "scored_on": f"{len(by_split)} random splits"}
+    _write_json(out / "results.json", gathered := {"conditions": conditions, "runs": runs})
+    return gathered
+
+
 def _write_json(path: Path, content: dict[str, Any]) -> None:
     with replacing(path) as file:
         file.write(json.dumps(content, indent=1).encode())

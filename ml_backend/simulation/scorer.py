@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from ml_backend.core.arrays import Floats, unit
-from ml_backend.core.metrics import Crops, score_retrieval
+from ml_backend.core.metrics import Crops, score_retrieval, score_single_shot
 from ml_backend.model.embedding import Embedder
 from ml_backend.model.pixels import decoded
 from ml_backend.model.presets import pick_device
@@ -20,7 +20,8 @@ class Scorer:
         self._last: tuple[Path, Floats] | None = None
 
     def score(self, version: ModelVersion, metric: Floats) -> dict[str, float]:
-        return score_retrieval(*self.query_and_gallery(version, metric)).accuracies()
+        sides = self.query_and_gallery(version, metric)
+        return score_single_shot(*sides) if self._splits.single_shot else score_retrieval(*sides).accuracies()
 
     def query_and_gallery(self, version: ModelVersion, metric: Floats) -> tuple[Crops, Crops]:
         test, queries = self._splits.test, self._splits.queries

@@ -9,7 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from ml_backend.core.arrays import NO_CAMERA, Ints
-from ml_backend.datasets.images import decode, read_image_bytes
+from ml_backend.datasets.dataset import camera_number
+from ml_backend.datasets.images import UnreadableImageError, decode, read_image_bytes
 from ml_backend.workspace.database import Database
 from ml_backend.workspace.files import replacing
 
@@ -44,14 +45,21 @@ class CropStore:
     def file_of(self, crop: int) -> str:
         return str(self._database.value("SELECT file FROM crops WHERE id = ?", crop) or "")
 
+    def units(self) -> int:
+        """How many questions the pool holds: a track is one."""
+        return int(self._database.value("SELECT count(*) - count(track) + count(DISTINCT track) FROM crops"))
+
+    def camera_names(self) -> dict[int, str]:
+        return dict(self._database.rows("SELECT * FROM cameras"))
+
     def camera_count(self) -> int:
         return int(self._database.value("SELECT count(DISTINCT camera) FROM sources"))
 
     def sources_of(self, crop: int) -> list[Source]:
         return [Source(*row) for row in self._database.rows("SELECT * FROM sources WHERE crop = ? ORDER BY path", crop)]
 
-    def crop_from(self, path: Path) -> int | None:
-        crop: int | None = self._database.value("SELECT crop FROM sources WHERE path = ?", str(path))
+    def crop_from(self, source: str) -> int | None:
+        crop: int | None = self._database.value("SELECT crop FROM sources WHERE path = ?", source)
         return crop
 
     def erase(self, crops: Collection[int]) -> None:
@@ -59,11 +67,14 @@ class CropStore:
         self._database.many("DELETE FROM sources WHERE crop = ?", [(crop,) for crop in crops])
         self._database.many("UPDATE crops SET file = '', camera = NULL WHERE id = ?", [(crop,) for crop in crops])
 
-    def store_file(self, source: Path) -> tuple[str, str]:
-        """Copy an image in, unless it is there already. Returns its digest and its stored name, empty if forgotten."""
-        content = read_image_bytes(source)
+    def store_file(self, path: Path) -> tuple[str, str]:
+        """Copy an image in, unless it is there already. Returns its digest and its stored name."""
+        content = read_image_bytes(path)
         digest = hashlib.sha256(content).hexdigest()[:24]
-        if (known := self._database.value("SELECT file FROM crops WHERE digest = ?", digest)) is not None:
+        known = self._database.value("SELECT file FROM crops WHERE digest = ?", digest)
+        if known == "":
+            raise UnreadableImageError("it was erased with `reid forget`")
+        if known:
             return digest, known
         # Written anew, so that browsers show what the model sees and no EXIF location travels along.
         image = decode(io.BytesIO(content))
@@ -74,29 +85,33 @@ class CropStore:
             image.save(file, "PNG", compress_level=1)
         return digest, name
 
-    def add(self, digest: str, file: str, source: Path, camera: int | None) -> int:
+    def add(self, digest: str, file: str, source: str, camera_name: str | None, track: int | None = None) -> int:
         """Enter a stored file in the pool. Identical files are one crop with several sources."""
+        camera = None if camera_name is None else camera_number(camera_name)
         with self._database.transaction():
+            if camera_name is not None and not camera_name.isdecimal():
+                self._database.rows("INSERT OR IGNORE INTO cameras VALUES (?, ?)", camera, camera_name)
             crop: int = self._database.value(
-                "INSERT INTO crops VALUES (?, ?, ?, ?) "
+                "INSERT INTO crops VALUES (?, ?, ?, ?, ?) "
                 "ON CONFLICT (digest) DO UPDATE SET camera = coalesce(camera, excluded.camera) RETURNING id",
                 len(self),
                 digest,
                 file,
                 camera,
+                track,
             )
             # A file that was overwritten no longer shows its earlier crop, so that one's source is our copy.
             self._database.rows(
                 "UPDATE OR REPLACE sources SET path = ? || (SELECT file FROM crops WHERE id = crop) "
                 "WHERE path = ? AND crop != ?",
                 f"{self._folder}/",
-                str(source),
+                source,
                 crop,
             )
             self._database.rows(
                 "INSERT INTO sources VALUES (?, ?, ?) "
                 "ON CONFLICT DO UPDATE SET camera = coalesce(excluded.camera, camera)",
-                str(source),
+                source,
                 crop,
                 camera,
             )

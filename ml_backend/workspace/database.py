@@ -12,14 +12,19 @@ _SCHEMA = """
 CREATE TABLE IF NOT EXISTS named (name TEXT PRIMARY KEY, value TEXT NOT NULL);
 -- A crop's id is its row in every array, so ids run from 0 without gaps. A forgotten crop has no file.
 CREATE TABLE IF NOT EXISTS crops (
-    id INTEGER PRIMARY KEY, digest TEXT NOT NULL UNIQUE, file TEXT NOT NULL, camera INTEGER
+    id INTEGER PRIMARY KEY, digest TEXT NOT NULL UNIQUE, file TEXT NOT NULL, camera INTEGER,
+    track INTEGER REFERENCES tracks
 );
+CREATE TABLE IF NOT EXISTS tracks (id INTEGER PRIMARY KEY, origin TEXT NOT NULL UNIQUE);
+CREATE TABLE IF NOT EXISTS together (one INTEGER NOT NULL, other INTEGER NOT NULL, PRIMARY KEY (one, other));
+CREATE TABLE IF NOT EXISTS cameras (number INTEGER PRIMARY KEY, name TEXT NOT NULL);
 CREATE TABLE IF NOT EXISTS sources (
     path TEXT NOT NULL, crop INTEGER NOT NULL REFERENCES crops, camera INTEGER, PRIMARY KEY (path, crop)
 );
 CREATE INDEX IF NOT EXISTS sources_by_crop ON sources (crop);
 CREATE TABLE IF NOT EXISTS identities (
-    number INTEGER PRIMARY KEY AUTOINCREMENT, origin TEXT UNIQUE, creator INTEGER, created_at REAL NOT NULL
+    number INTEGER PRIMARY KEY AUTOINCREMENT, origin TEXT UNIQUE, creator INTEGER, created_at REAL NOT NULL,
+    label TEXT
 );
 -- A question has a crop, or else a line-up: an identity's number, then its candidates'.
 CREATE TABLE IF NOT EXISTS questions (

@@ -16,11 +16,18 @@ class IdentityStore:
         found = "SELECT 1 FROM identities WHERE number = ? AND origin IS NOT NULL"
         return 0 < number < 2**63 and bool(self._database.value(found, number))
 
-    def number_for(self, origin: str, creator: int | None = None) -> int:
+    def number_of(self, origin: str) -> int | None:
+        number: int | None = self._database.value("SELECT number FROM identities WHERE origin = ?", origin)
+        return number
+
+    def number_for(self, origin: str, creator: int | None = None, label: str | None = None) -> int:
         with self._database.transaction():
-            number = self._database.value("SELECT number FROM identities WHERE origin = ?", origin)
-            insert = "INSERT INTO identities (origin, creator, created_at) VALUES (?, ?, ?) RETURNING number"
-            return int(number or self._database.value(insert, origin, creator, time.time()))
+            insert = "INSERT INTO identities (origin, creator, created_at, label) VALUES (?, ?, ?, ?) RETURNING number"
+            return int(self.number_of(origin) or self._database.value(insert, origin, creator, time.time(), label))
+
+    def imported_labels(self) -> dict[int, str]:
+        """What each imported person was called in their dataset."""
+        return dict(self._database.rows("SELECT number, label FROM identities WHERE label IS NOT NULL"))
 
     def new_person(self, question: int, annotator: int | None) -> int:
         """For the answer "new person". Saving it again keeps the number; after any other answer, it is someone else."""
@@ -43,4 +50,6 @@ class IdentityStore:
         return {number for (number,) in rows}
 
     def forget(self, numbers: set[int]) -> None:
-        self._database.many("UPDATE identities SET origin = NULL WHERE number = ?", [(n,) for n in numbers])
+        self._database.many(
+            "UPDATE identities SET origin = NULL, label = NULL WHERE number = ?", [(n,) for n in numbers]
+        )

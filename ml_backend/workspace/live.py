@@ -33,7 +33,7 @@ class LiveLoop:
         # An erasure rewrites earlier entries.
         if len(workspace.crops) != len(self.files) or any(entry.verdict is Verdict.ERASED for _, entry in entries):
             entries, self.files = workspace.log.since(0), workspace.crops.files()
-            self.labels, self._loop = Labels(len(self.files)), None
+            self.labels, self._loop = Labels(len(self.files), tracks=workspace.tracks.load(len(self.files))), None
         for _, entry in entries:
             (self._loop or self.labels).apply(entry.answer())
         learnt, self._seq = self._seq, entries[-1][0] if entries else self._seq

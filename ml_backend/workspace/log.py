@@ -36,7 +36,8 @@ class Entry:
 
     def answer(self) -> Answer:
         key = f"{self.question}:{self.annotation}:{self.correction}"
-        return Answer(key, self.crop, self.verdict, self.identity, self.others, self.weight, self.annotator, self.name)
+        said = self.verdict, self.identity, self.others, self.weight, self.annotator, self.name
+        return Answer(key, self.crop, *said, was_asked=self.question is not None)
 
 
 _COLUMNS = ", ".join(Entry.__dataclass_fields__)

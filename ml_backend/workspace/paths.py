@@ -8,11 +8,14 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from ml_backend.datasets.images import WORKSPACE_MARKER
 from ml_backend.errors import ReidError
 from ml_backend.workspace.files import replacing
 from ml_backend.workspace.versions import ModelVersion
 
 FORMAT = 1
+# An imported model, which the first version is made from.
+START = "start"
 
 
 @dataclass(frozen=True)
@@ -58,7 +61,7 @@ class Paths:
 
     @property
     def marker(self) -> Path:
-        return self.root / "reid-workspace.json"
+        return self.root / WORKSPACE_MARKER
 
     @property
     def database(self) -> Path:

@@ -64,7 +64,7 @@ class ModelVersion:
             return Projection(**arrays)
 
     def heads(self) -> Heads | None:
-        if not self.card().trained:
+        if not (self.folder / "heads.npz").exists():
             return None
         with np.load(self.folder / "heads.npz") as arrays:
             return Heads(**arrays)

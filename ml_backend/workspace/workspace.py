@@ -18,8 +18,9 @@ from ml_backend.workspace.files import write_secret
 from ml_backend.workspace.identities import IdentityStore
 from ml_backend.workspace.log import AnswerLog
 from ml_backend.workspace.models import ModelState, ModelStore
-from ml_backend.workspace.paths import Paths
+from ml_backend.workspace.paths import START, Paths
 from ml_backend.workspace.questions import QuestionStore
+from ml_backend.workspace.tracks import TrackStore
 from ml_backend.workspace.versions import load_index, save_index
 
 
@@ -35,6 +36,7 @@ class Workspace:
         self.paths = paths
         self.database = Database(paths.database)
         self.crops = CropStore(self.database, paths.crops)
+        self.tracks = TrackStore(self.database)
         self.log = AnswerLog(self.database)
         self.questions = QuestionStore(self.database, self.log)
         self.identities = IdentityStore(self.database, self.log)
@@ -54,7 +56,8 @@ class Workspace:
     def labels(self) -> Labels:
         # The log first: a crop that it names is then surely in the pool.
         entries = self.log.since(0)
-        return Labels(len(self.crops), (entry.answer() for _, entry in entries))
+        crops = len(self.crops)
+        return Labels(crops, (entry.answer() for _, entry in entries), self.tracks.load(crops))
 
     def published(self) -> Published | None:
         fields = self.database.get("published")
@@ -77,6 +80,7 @@ class Workspace:
         for model in self.models.all():
             if model.name != but and model.state != ModelState.DELETED:
                 self.models.mark_deleted(model, note)
+        shutil.rmtree(self.paths.version(START).folder, ignore_errors=True)
         self.sweep_models()
 
     def sweep_models(self) -> None:

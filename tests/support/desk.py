@@ -32,7 +32,7 @@ class Desk:
         self._clock = itertools.count(1)
         with self.workspace.database.transaction():
             for crop in range(crops):
-                self.workspace.crops.add(str(crop), f"00/{crop}.png", folder / str(crop), None)
+                self.workspace.crops.add(str(crop), f"00/{crop}.png", str(folder / str(crop)), None)
         features = clusters(people=crops, views=4, noise=0.2)[0][:crops]
         self.workspace.publish("v0", fit_index(features, np.full(crops, NOBODY)), 0)
 

@@ -5,27 +5,19 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from ml_backend import api
 from ml_backend.core.answers import Verdict
+from ml_backend.workspace import importing
 from ml_backend.workspace.log import Entry
 from ml_backend.workspace.questions import Kind
 from ml_backend.workspace.workspace import Workspace
 from tests.support.command import Reid
+from tests.support.files import folder_of, noise
 
 
 @pytest.fixture
 def reid(tmp_path):
     return Reid(tmp_path / "workspace")
-
-
-def noise(seed):
-    return Image.fromarray(np.random.default_rng(seed).integers(256, size=(32, 16, 3), dtype=np.uint8))
-
-
-def folder_of(folder, *names, first_seed=0):
-    for seed, name in enumerate(names, first_seed):
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        noise(seed).save(folder / name, "PNG")
-    return folder
 
 
 def counts(reid):
@@ -63,6 +55,41 @@ def test_person_1_of_another_dataset_is_someone_else(reid, tmp_path):
     reid("import", folder_of(tmp_path / "a", "0001_c1s1_1_0.jpg"))
     reid("import", folder_of(tmp_path / "b", "0001_c1s1_1_0.jpg", first_seed=1))
     assert reid.status()["identities"] == 2
+    for seed, name in enumerate("cd", 2):
+        reid("import", folder_of(tmp_path / name, "0001_c1s1_1_0.jpg", first_seed=seed), "--people", "mall")
+    assert [row["identity"] for row in reid.exported()] == ["1", "2", "3", "3"]
+
+
+def test_a_crop_that_another_import_labelled_otherwise_is_reported(reid, tmp_path):
+    reid("import", folder_of(tmp_path / "a", "ann/1.png", "bob/1.png"), "--people", "mall")
+    again = folder_of(tmp_path / "b", "ann/1.png", "ann/2.png", "bob/3.png")
+    [line] = reid.attempt("import", again, "--people", "mall").err.splitlines()
+    assert line == f"Ignored the label of {again}/ann/2.png: an identical crop has another."
+    assert [row["name"] for row in reid.exported()] == ["ann", "bob", "ann", "bob", "bob"]
+
+
+def test_an_interrupted_import_resumes(reid, drawn, monkeypatch):
+    def interrupt(what, done, total):
+        if done == 120:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(importing, "_AT_ONCE", 50)
+    with pytest.raises(KeyboardInterrupt):
+        api.Reid(reid.workspace, progress=interrupt).import_dataset(drawn)
+    assert counts(reid)[0] == 100
+    assert "Added 44 crops and 144 labels" in reid("import", drawn)
+    assert counts(reid) == [144, 144, 24, 3, 0]
+
+
+def test_a_dry_run_says_what_it_found_and_makes_no_workspace(reid, drawn, tmp_path):
+    copy = shutil.copytree(drawn, tmp_path / "copy")
+    (copy / "bounding_box_train" / "0001_c1s1_9_0.jpg").touch()
+    done = reid.attempt("import", copy, "--dry-run")
+    assert "as Market-1501." in done.out
+    assert "pool    145 crops, 24 identities, 3 cameras" in done.out
+    assert "query   24 crops, 8 identities, 3 cameras; not imported" in done.out
+    assert "0001_c1s1_9_0.jpg: it is not a JPEG" in done.err
+    assert not reid.workspace.exists()
 
 
 def test_junk_is_left_out_and_a_distractor_is_nobody(reid, tmp_path):
@@ -74,7 +101,7 @@ def test_junk_is_left_out_and_a_distractor_is_nobody(reid, tmp_path):
 def test_identical_files_are_one_crop_and_a_conflict_is_reported(reid, tmp_path):
     crops = folder_of(tmp_path / "crops", "0001_c1s1_1_0.jpg")
     shutil.copy(crops / "0001_c1s1_1_0.jpg", crops / "0002_c1s1_1_0.jpg")
-    assert "0002_c1s1_1_0.jpg: an identical file has another" in reid.attempt("import", crops).err
+    assert "0002_c1s1_1_0.jpg: an identical crop has another" in reid.attempt("import", crops).err
     assert counts(reid)[:3] == [1, 1, 1]
     assert len(reid.exported()) == 2
 
@@ -124,7 +151,7 @@ def test_a_workspace_inside_the_folder_is_not_imported_into_itself(tmp_path):
 
 def test_mistakes_get_a_message_that_names_the_cause(reid, tmp_path):
     (tmp_path / "empty").mkdir()
-    assert "is not a folder" in reid.refusal("import", tmp_path / "missing")
+    assert "does not exist" in reid.refusal("import", tmp_path / "missing")
     assert "holds no crops" in reid.refusal("import", tmp_path / "empty")
     assert "no workspace at" in reid.refusal("status")
     assert "cat.jpg lies among" in reid.refusal("import", folder_of(tmp_path / "m", "bounding_box_train/cat.jpg"))

@@ -1,0 +1,215 @@
+"""For an admin's scripts. docs/python.md describes it; the commands of the same names call it."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+from PIL import Image
+
+from ml_backend.core.arrays import NO_CAMERA, Floats
+from ml_backend.core.loop import Loop
+from ml_backend.datasets.dataset import Dataset, Format, Options, Reading, camera_number
+from ml_backend.datasets.images import UnreadableImageError, decode, to_rgb
+from ml_backend.datasets.layouts import read_dataset, reading_with
+from ml_backend.errors import ReidError
+from ml_backend.progress import Progress, unwatched
+from ml_backend.settings import load_settings
+from ml_backend.workspace.exporting import Exported, ExportFormat, ExportOptions, export_dataset, replacing_export
+from ml_backend.workspace.importing import Imported, import_dataset
+from ml_backend.workspace.live import LiveLoop
+from ml_backend.workspace.paths import START, Paths
+from ml_backend.workspace.status import read_status
+from ml_backend.workspace.workspace import Workspace
+
+if TYPE_CHECKING:
+    from ml_backend.model.encoder import Encoder
+
+__all__ = ["Exported", "Imported", "Match", "Reid", "ReidError"]
+AnyPath = str | PathLike[str]
+Choice = TypeVar("Choice", Format, ExportFormat)
+_AT_ONCE = 256
+
+
+@dataclass(frozen=True)
+class Match:
+    identity: int
+    name: str
+    similarity: float
+    source: str  # of the identity's crop that is most like the image
+
+
+class Reid:
+    """One workspace. Settings come from the environment, as they do for the commands."""
+
+    def __init__(self, workspace: AnyPath | None = None, *, progress: Progress = unwatched) -> None:
+        self._settings, self._progress = load_settings(workspace=workspace), progress
+
+    def import_dataset(
+        self,
+        path: AnyPath,
+        *,
+        format: str | None = None,
+        pattern: str | None = None,
+        tracks: AnyPath | None = None,
+        camera: str | int | None = None,
+        split: str | int | None = None,
+        people: str | None = None,
+        hide_labels: bool = False,
+    ) -> Imported:
+        """Makes the workspace if there is none."""
+        layout = _one_of(Format, format) if format else None
+        options = Options(layout, pattern, Path(tracks) if tracks else None, _text(camera), _text(split), hide_labels)
+        with reading_with(options, self._progress) as reading:
+            return self.add(read_dataset(Path(path), reading), reading, people)
+
+    def import_project(
+        self,
+        project_id: int,
+        *,
+        identity_from: str | None = None,
+        camera: str | int | None = None,
+        people: str | None = None,
+        hide_labels: bool = False,
+    ) -> Imported:
+        with reading_with(Options(camera=_text(camera), hide_labels=hide_labels), self._progress) as reading:
+            return self.add(self.read_project(project_id, identity_from, reading), reading, people)
+
+    def read_project(self, project_id: int, identity_from: str | None, reading: Reading) -> Dataset:
+        from ml_backend.labelstudio.foreign import read_project
+        from ml_backend.labelstudio.link import given_token, read_link, server_url
+        from ml_backend.labelstudio.server import Server
+
+        link, known = None, set()
+        if Paths(self._settings.workspace.expanduser()).marker.exists():
+            with self._open() as opened:
+                link, known = read_link(opened.paths, self._settings), {s.path for s in opened.crops.sources()}
+        if (url := server_url(self._settings) or (link and link.url)) is None:
+            raise ReidError("Name the server with LABEL_STUDIO_URL, and give its token as LABEL_STUDIO_API_KEY.")
+        server = Server(str(url), given_token(self._settings, link))
+        return read_project(server, project_id, identity_from, known.__contains__, reading)
+
+    def add(self, dataset: Dataset, reading: Reading, people: str | None) -> Imported:
+        with Workspace(Paths.created(self._settings.workspace)) as opened:
+            return import_dataset(opened, dataset, reading, people)
+
+    def status(self) -> dict[str, Any]:
+        with self._open() as opened:
+            return read_status(opened)
+
+    def sync(self) -> int:
+        """Reconcile with the project and top up its queue. Returns how many changes it took in."""
+        from ml_backend.labelstudio.link import require_link
+        from ml_backend.service.coordinator import Coordinator
+        from ml_backend.service.queues import Listing, running_queues
+
+        with self._open() as opened:
+            require_link(opened.paths, self._settings)
+            before = opened.log.last_seq()
+            Coordinator(opened, self._settings, running_queues(opened.paths, self._settings)).advance(
+                Listing.EVERYTHING
+            )
+            return opened.log.last_seq() - before
+
+    def export(
+        self,
+        folder: AnyPath,
+        format: str = ExportOptions.format,
+        *,
+        split: bool | None = None,
+        test_share: float = ExportOptions.test_share,
+        seed: int = 0,
+        model_labels: float | None = None,
+        overwrite: bool = False,
+    ) -> Exported:
+        options = ExportOptions(_one_of(ExportFormat, format), split, test_share, seed, model_labels, overwrite)
+        with self._open() as opened:
+            return export_dataset(LiveLoop(opened, self._settings.plan()), Path(folder), options, self._progress)
+
+    def export_model(self, folder: AnyPath, *, overwrite: bool = False) -> str:
+        """Returns the version that it wrote."""
+        from ml_backend.model.exporting import DESCRIPTION, write_model
+        from ml_backend.workspace.erasure import Erasure
+
+        with self._model() as (live, _, encoder):
+            assert live.published is not None
+            if Erasure.of(live.workspace).rounds_to_retrain:
+                raise ReidError("This model has seen a forgotten crop. Run `reid train`, which replaces it, first.")
+            with replacing_export(Path(folder).expanduser(), DESCRIPTION, overwrite) as scratch:
+                version = live.workspace.paths.version(live.published.model)
+                write_model(version, encoder, live.workspace.crops.camera_names(), scratch)
+            return live.published.model
+
+    def import_model(self, folder: AnyPath) -> None:
+        """Have a workspace that has no model yet start from an exported one."""
+        from ml_backend.model.exporting import copy_model
+
+        with Workspace(Paths.created(self._settings.workspace)) as opened, opened.paths.lock("advance"):
+            if opened.published() or opened.models.building():
+                raise ReidError(f"{opened.paths.root} has a model already. Start a new workspace from the export.")
+            card = copy_model(Path(folder).expanduser(), opened.paths.version(START))
+            opened.database.put("architecture", card.architecture.model_dump(mode="json"))
+
+    def embed(self, images: Sequence[AnyPath | Image.Image], camera: str | int | None = None) -> Floats:
+        """(images, d), of length one. The dot product of two rows compares them."""
+        with self._model() as (_, _, encoder):
+            return _embed(encoder, images, camera)
+
+    def search(self, image: AnyPath | Image.Image, camera: str | int | None = None, top: int = 10) -> list[Match]:
+        with self._model() as (live, loop, encoder):
+            [embedding] = _embed(encoder, [image], camera)
+            ranking, names = (
+                loop.gallery.nearest(embedding),
+                live.workspace.identities.imported_labels() | loop.labels.names,
+            )
+            return [
+                Match(
+                    identity,
+                    names.get(identity, ""),
+                    similarity,
+                    live.workspace.crops.sources_of(loop.gallery.most_like(identity, embedding))[0].path,
+                )
+                for identity, similarity in zip(
+                    ranking.identities[:top].tolist(), ranking.similarities.tolist(), strict=False
+                )
+            ]
+
+    def _open(self) -> Workspace:
+        return Workspace.open(self._settings.workspace)
+
+    @contextmanager
+    def _model(self) -> Iterator[tuple[LiveLoop, Loop, "Encoder"]]:
+        with self._open() as opened, (live := LiveLoop(opened, self._settings.plan())).current() as loop:
+            if loop is None or live.published is None:
+                raise ReidError("This workspace has no model yet. Run `reid train` first.")
+            from ml_backend.model.encoder import Encoder
+
+            yield live, loop, Encoder(opened.paths.version(live.published.model), loop.index.metric)
+
+
+def _embed(encoder: "Encoder", images: Sequence[AnyPath | Image.Image], camera: str | int | None) -> Floats:
+    if isinstance(images, str | PathLike) or not len(images):
+        raise ReidError("Give a list of one or more images.")
+    number = NO_CAMERA if camera is None else camera_number(str(camera))
+    parts = (images[start : start + _AT_ONCE] for start in range(0, len(images), _AT_ONCE))
+    return np.vstack([encoder.embed(list(map(_picture, part)), number) for part in parts])
+
+
+def _picture(image: AnyPath | Image.Image) -> Image.Image:
+    try:
+        return to_rgb(image) if isinstance(image, Image.Image) else decode(Path(image))
+    except UnreadableImageError as error:
+        raise ReidError(f"Could not read {image}: {error}.") from None
+
+
+def _text(value: str | int | None) -> str | None:
+    return None if value is None else str(value)
+
+
+def _one_of(choices: type[Choice], name: str) -> Choice:
+    if name not in list(choices):
+        raise ReidError(f"There is no format called {name}. Choose from {', '.join(choices)}.")
+    return choices(name)

@@ -1,0 +1,162 @@
+"""Datasets and models out, and back in."""
+
+import csv
+import json
+import re
+import shutil
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+import pytest
+from PIL import Image
+
+from ml_backend import api
+from ml_backend.workspace.workspace import Workspace
+from tests.support.command import Reid
+from tests.support.files import folder_of
+
+FORMATS = ["csv", "folders", "market1501", "msmt17"]
+
+
+@pytest.fixture(scope="module")
+def reid(drawn, tmp_path_factory):
+    """A trained workspace in which one crop of each person is unlabelled."""
+    folder = tmp_path_factory.mktemp("exported")
+    crops = shutil.copytree(drawn / "bounding_box_train", folder / "crops")
+    for path in list(crops.glob("*_c1s1_000001_*")):
+        path.rename(crops / f"0000_c1s1_{path.name}")
+    reid = Reid(folder / "workspace")
+    reid("import", crops)
+    reid("name", 1, '=HYPERLINK("x")')
+    reid("train")
+    return reid
+
+
+def listing(folder):
+    with next(folder.glob("*.csv")).open(encoding="utf-8", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def groups(rows, key):
+    return {
+        frozenset(key(r) for r in rows if r[column] == row[column])
+        for column in ["identity"]
+        for row in rows
+        if row[column]
+    }
+
+
+@pytest.mark.parametrize("split", ["--split", "--no-split"])
+@pytest.mark.parametrize("layout", FORMATS)
+def test_every_format_round_trips_with_the_same_identities_and_no_model_label(reid, tmp_path, layout, split):
+    out, back = tmp_path / "out", Reid(tmp_path / "back")
+    reid("export", out, "--format", layout, split, "--model-labels", 0.3)
+    rows = listing(out)
+    guessed = [row for row in rows if row["provenance"] == "model"]
+    assert guessed
+    assert all("model-labelled" in row["image"] and float(row["confidence"]) >= 0.3 for row in guessed)
+    assert f"no person looked at these | {len(guessed)} |" in (out / "DATA_CARD.md").read_text()
+    back("import", out)
+    source_of = {str(out / row["image"]): row["source"] for row in rows} | {
+        row["source"]: row["source"] for row in rows
+    }
+    train = [row for row in rows if row["provenance"] == "import" and row["split"] in ("", "train")]
+    assert groups(back.exported(), lambda row: (source_of[row["source"]], row["camera"])) == groups(
+        train, lambda row: (row["source"], row["camera"])
+    )
+    assert len(groups(train, lambda row: row["source"])) == (17 if split == "--split" else 24)
+
+
+def test_by_default_only_peoples_labels_go_out_under_names_that_loaders_take(reid, tmp_path):
+    reid("export", tmp_path / "m", "--format", "market1501")
+    root = tmp_path / "m" / "market1501" / "Market-1501-v15.09.15"
+    assert sorted(path.name for path in root.iterdir()) == ["bounding_box_test", "bounding_box_train", "query"]
+    named = [re.search(r"([-\d]+)_c(\d)", str(path)).groups() for path in root.glob("*/*.jpg")]
+    assert (len(named), len(set(named))) == (120, 24 * 3)
+    assert {row["provenance"] for row in listing(tmp_path / "m")} == {"import"}
+    assert "as every crop's person" in reid.refusal("export", tmp_path / "2026_c3", "--format", "market1501")
+
+    reid("export", tmp_path / "s", "--format", "msmt17")
+    lines = [line.split(" ") for line in (tmp_path / "s/msmt17/MSMT17_V1/list_train.txt").read_text().splitlines()]
+    assert ({int(person) for _, person in lines}, {name.split("_")[2] for name, _ in lines}) == (
+        set(range(17)),
+        {"01", "02", "03"},
+    )
+
+
+def test_a_cell_stays_text_in_a_spreadsheet(reid):
+    assert {row["name"] for row in reid.exported() if row["identity"] == "1"} == {'\'=HYPERLINK("x")'}
+
+
+def test_an_export_replaces_only_an_earlier_one_and_only_when_told(reid, tmp_path):
+    reid("export", tmp_path / "out", "--format", "folders")
+    (tmp_path / "out" / "notes.txt").touch()
+    assert "--overwrite" in reid.refusal("export", tmp_path / "out")
+    reid("export", tmp_path / "out", "--overwrite")
+    assert sorted(p.name for p in (tmp_path / "out").glob("[!.]*")) == [
+        "DATA_CARD.md",
+        "images",
+        "labels.csv",
+        "notes.txt",
+    ]
+    assert "holds other files" in reid.refusal("export", folder_of(tmp_path / "mine", "images/a.png"), "--overwrite")
+
+
+def test_a_set_without_cameras_gets_a_split_that_can_be_scored(reid, tmp_path):
+    other = Reid(tmp_path / "workspace")
+    other("import", folder_of(tmp_path / "crops", *(f"{name}/{n}.png" for name in ("ann", "bob", "cy") for n in "12")))
+    other("export", tmp_path / "out", "--format", "market1501")
+    assert "declared, not real" in (tmp_path / "out" / "DATA_CARD.md").read_text()
+    assert json.loads(reid("evaluate", tmp_path / "out", "--json"))["rank1"] == 1
+
+
+def test_search_finds_the_person_in_an_unlabelled_crop(reid):
+    rows = reid.exported()
+    image = next(row["source"] for row in rows if "0000_c1s1_0007" in row["source"])
+    best, second = json.loads(reid("search", image, "--camera", 1, "--top", 2, "--json"))["matches"]
+    assert (Path(best["source"]).name[:4], best["name"]) == ("0007", "7")
+    assert best["similarity"] > second["similarity"]
+    assert "Could not read" in reid.refusal("search", reid.workspace / "reid-workspace.json")
+
+
+def test_the_onnx_model_matches_torch_and_a_workspace_starts_from_the_export(reid, drawn, tmp_path):
+    out = tmp_path / "model"
+    reid("export-model", out)
+    with Workspace.open(reid.workspace) as workspace:
+        sources = [source for source in workspace.crops.sources() if source.camera == 2][:5]
+        in_the_pool = workspace.load_index(workspace.published()).embeddings[[source.crop for source in sources]]
+    resize = json.loads((out / "preprocessing.json").read_text())["resize"]
+    size = resize["width"], resize["height"]
+    pixels = np.stack([Image.open(source.path).resize(size, Image.Resampling.BILINEAR) for source in sources])
+    session = onnxruntime.InferenceSession(out / "model.onnx")
+    for camera, count in ((None, 1), (2, 5)):
+        by_torch = api.Reid(reid.workspace).embed([source.path for source in sources[:count]], camera)
+        [by_onnx] = session.run(None, {"pixels": pixels[:count], "camera": np.full(count, camera or -1)})
+        assert np.abs(by_onnx - by_torch).max() < 1e-3
+    assert (by_onnx * in_the_pool).sum(axis=1).min() > 0.99
+    assert b"site-packages" not in (out / "model.onnx").read_bytes()
+
+    # Its image size is not this machine's default, and is kept.
+    fresh = Reid(tmp_path / "fresh", REID_IMAGE_HEIGHT="")
+    assert "is not a model from" in fresh.refusal("import-model", drawn)
+    fresh("import-model", out)
+    fresh("import", drawn / "query")
+    fresh("train")
+    first, second = (fresh.workspace / "models" / name for name in ("v0", "v1"))
+    assert (first / "weights.safetensors").read_bytes() == (out / "weights.safetensors").read_bytes()
+    card = json.loads((second / "card.json").read_text())
+    assert (card["rounds"], card["architecture"]["image_height"]) == (2, 64)
+    assert "has a model already" in fresh.refusal("import-model", out)
+
+
+def test_the_python_api_as_its_page_shows_it(drawn, tmp_path):
+    reid = api.Reid(tmp_path / "workspace")
+    assert reid.import_dataset(str(drawn), people="site A").added == 144
+    assert reid.status()["identities"] == 24
+    assert reid.export(tmp_path / "out", "msmt17", seed=1).labelled == 144
+    for call, reason in ((reid.sync, "not connected"), (lambda: reid.embed(["a.jpg"]), "no model yet")):
+        with pytest.raises(api.ReidError, match=reason):
+            call()
+    with pytest.raises(api.ReidError, match="no format called duke"):
+        reid.export(tmp_path / "other", "duke")
