@@ -43,7 +43,7 @@ def is_manifest(path: Path) -> bool:
 def read(path: Path, reading: Reading) -> Dataset:
     parts: dict[str, list[Record]] = {"train": [], "query": [], "gallery": []}
     sightings = []
-    for line, row in _rows(path):
+    for line, row in _rows(path, reading):
         part = _SPLITS.get(row["split"].lower())
         if part is None:
             raise ReidError(f"Line {line} of {path} has the split “{row['split']}”. Use train, query or gallery.")
@@ -61,7 +61,7 @@ def read(path: Path, reading: Reading) -> Dataset:
     return Dataset("a CSV manifest", str(path), parts["train"], parts["query"], parts["gallery"], together=together)
 
 
-def _rows(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
+def _rows(path: Path, reading: Reading) -> Iterator[tuple[int, dict[str, str]]]:
     text = read_text(path)
     if (found := _find_header(text)) is None:
         raise ReidError(
@@ -76,6 +76,8 @@ def _rows(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
             raise ReidError(f"{path} has two columns called {twice}. Rename one.")
         if columns["person"] == "id":
             raise ReidError(f"The column “id” in {path} could number people or rows. Call it identity, or row.")
+        if columns["person"] is None and (unused := [name for name in header if name and name not in columns.values()]):
+            reading.skip(f"the columns {', '.join(unused)} of {path}", "if one holds the people, call it identity")
         for cells in reader:
             if any(cell.strip() for cell in cells[len(header) :]):
                 raise ReidError(

@@ -60,6 +60,11 @@ def test_what_is_ambiguous_gets_a_message(manifest, text, reason):
         manifest(text)
 
 
+def test_a_column_that_may_hold_the_people_is_not_dropped_in_silence(manifest, read):
+    manifest(CLEAN.replace("identity", "Individual"))
+    assert "individual" in read.skipped[0][0]
+
+
 def test_another_encoding_is_named(manifest):
     with pytest.raises(ReidError, match="CSV UTF-8"):
         manifest(CLEAN, "cp1252")
