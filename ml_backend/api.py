@@ -80,13 +80,13 @@ class Reid:
 
     def read_project(self, project_id: int, identity_from: str | None, reading: Reading) -> Dataset:
         from ml_backend.labelstudio.foreign import read_project
-        from ml_backend.labelstudio.link import given_token, read_link, server_url
+        from ml_backend.labelstudio.link import given_token, server_url, stored_link
         from ml_backend.labelstudio.server import Server
 
         link, known = None, set()
         if Paths(self._settings.workspace.expanduser()).marker.exists():
             with self._open() as opened:
-                link, known = read_link(opened.paths, self._settings), {s.path for s in opened.crops.sources()}
+                link, known = stored_link(opened.paths, self._settings), {s.path for s in opened.crops.sources()}
         if (url := server_url(self._settings) or (link and link.url)) is None:
             raise ReidError("Name the server with LABEL_STUDIO_URL, and give its token as LABEL_STUDIO_API_KEY.")
         server = Server(str(url), given_token(self._settings, link))

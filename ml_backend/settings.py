@@ -11,12 +11,18 @@ from ml_backend.core.plan import Learner, Plan, StrategyName
 from ml_backend.errors import ReidError
 
 Share = Annotated[float, Field(gt=0, le=1)]
+DEFAULT_PORT = 9090
 _UNPREFIXED = ("LABEL_STUDIO_URL", "LABEL_STUDIO_API_KEY", "REDIS_URL")
 
 
 class Backbone(StrEnum):
     RESNET18 = "resnet18"
     RESNET50 = "resnet50"
+
+
+class Images(StrEnum):
+    LOCAL = "local"  # Label Studio serves the crops from a disk that it shares with the workspace
+    SIGNED = "signed"  # the backend serves them
 
 
 class ModelOptions(BaseModel):
@@ -34,6 +40,7 @@ class Settings(BaseSettings, ModelOptions):
     model_config = SettingsConfigDict(env_prefix="REID_", env_ignore_empty=True, populate_by_name=True)
 
     workspace: Path = Path("reid-workspace")
+    workspaces: Path | None = None
     device: Literal["auto", "cpu", "cuda"] = "auto"
     learner: Learner = Learner.SIAMESE
 
@@ -48,11 +55,13 @@ class Settings(BaseSettings, ModelOptions):
     seed: Annotated[int, Field(ge=0)] = Plan.seed
 
     queue_size: Annotated[int, Field(ge=20, le=2000)] = 200
+    keep_models: Annotated[int, Field(ge=1)] = 5
     sync_seconds: Annotated[float, Field(ge=1, le=86_400)] = 30
     host: str = "127.0.0.1"
     port: Annotated[int, Field(ge=1, le=65535)] | None = None
     backend_url: AnyHttpUrl | None = None
     public_url: AnyHttpUrl | None = None
+    images: Images | None = None
     label_studio_env: Path | None = None
 
     label_studio_url: AnyHttpUrl | None = Field(None, validation_alias="LABEL_STUDIO_URL")
@@ -72,7 +81,7 @@ class Settings(BaseSettings, ModelOptions):
 
 
 # These belong to a workspace, whichever process acts on it. The rest belong to a machine.
-SHARED = {*Plan.__dataclass_fields__, *ModelOptions.model_fields, "learner", "queue_size"}
+SHARED = {*Plan.__dataclass_fields__, *ModelOptions.model_fields, "learner", "queue_size", "keep_models"}
 
 
 def load_settings(**options: Any) -> Settings:

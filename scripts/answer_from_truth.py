@@ -56,7 +56,7 @@ class Annotator:
             base_url=login["url"], headers={"Authorization": f"Token {login['token']}"}, timeout=60
         )
         link = require_link(workspace.paths, load_settings())
-        self._backend = httpx.Client(base_url=link.backend_url, auth=("reid", workspace.backend_secret()))
+        self._backend = httpx.Client(base_url=link.backend_url, auth=("reid", workspace.keys.backend_secret()))
         self._numbers: dict[str | None, int] = {}
         self.given: dict[int, int] = {}
         self.places: dict[int, list[float]] = defaultdict(list)

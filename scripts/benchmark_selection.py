@@ -1,6 +1,6 @@
 """Time and memory of one round on generated features, at MSMT17's size unless told otherwise.
 
-.venv/bin/python scripts/benchmark_selection.py
+.venv/bin/python -m scripts.benchmark_selection
 """
 
 import argparse
@@ -13,12 +13,12 @@ from dataclasses import replace
 import numpy as np
 
 from ml_backend.core.answers import Answer, Verdict
-from ml_backend.core.arrays import NOBODY, row_blocks
+from ml_backend.core.arrays import NOBODY
 from ml_backend.core.index import fit_index
 from ml_backend.core.labels import Labels
 from ml_backend.core.loop import Loop
 from ml_backend.core.plan import Plan, StrategyName
-from ml_backend.core.projection import DIMENSIONS
+from scripts.generated import generated_features
 
 
 def main() -> None:
@@ -29,12 +29,7 @@ def main() -> None:
 
     rng = np.random.default_rng(0)
     truth = np.arange(options.crops) % options.identities + 1
-    # People differ in a few directions only, and overlap, as they do in real features.
-    people = np.zeros((options.identities + 1, DIMENSIONS), dtype=np.float32)
-    people[:, :64] = rng.normal(size=(options.identities + 1, 64))
-    features = np.empty((options.crops, DIMENSIONS), dtype=np.float32)
-    for block in row_blocks(options.crops, DIMENSIONS):
-        features[block] = people[truth[block]] + rng.standard_normal(features[block].shape, dtype=np.float32)
+    features = generated_features(truth, rng)
     known = np.union1d(np.arange(options.identities), rng.choice(options.crops, options.crops // 10))
     labels = Labels(options.crops, (Answer("", crop, Verdict.PERSON, truth[crop]) for crop in known.tolist()))
 

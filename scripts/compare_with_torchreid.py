@@ -22,6 +22,7 @@ import torchreid
 
 from ml_backend.core.arrays import unit
 from ml_backend.core.metrics import Crops, score_retrieval
+from ml_backend.core.projection import fit_projection
 from ml_backend.datasets.dataset import Options
 from ml_backend.datasets.layouts import read_dataset, reading_with
 from ml_backend.model.batches import VIEWS
@@ -86,7 +87,7 @@ def measure_ours(splits: Splits, scratch: Path) -> tuple[dict[str, float], Crops
     run_training(1)
     training = per_second(STEPS * BATCH, lambda: run_training(STEPS))
     embedder = Embedder(network, True, CPU)
-    projection = embedder.embed_pool(pixels[::6], pool.cameras[::6], unwatched)[0]
+    projection = fit_projection(embedder.outputs(np.array(pixels[::6])), pool.cameras[::6], embedder.weights)
     features = []
 
     def run_embedding() -> None:

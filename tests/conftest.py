@@ -1,7 +1,9 @@
 import os
+import shutil
 
 import pytest
 from hypothesis import settings
+from playwright.sync_api import sync_playwright
 
 from ml_backend.datasets.drawn import draw_dataset
 
@@ -11,7 +13,7 @@ settings.load_profile("seeded")
 # A developer's own settings must not point a test at their workspace or their server.
 for name in list(os.environ):
     ours = name.startswith(("REID_", "LABEL_STUDIO_")) or name == "REDIS_URL"
-    if ours and name not in ("REID_LABEL_STUDIO_ENV", "REID_TEST_BROWSER"):
+    if ours and not name.startswith(("REID_LABEL_STUDIO_ENV", "REID_TEST_")):
         del os.environ[name]
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 
@@ -22,3 +24,12 @@ def drawn(tmp_path_factory):
     folder = tmp_path_factory.mktemp("drawn")
     draw_dataset(folder, people=24, test_people=8, cameras=3, views=2)
     return folder
+
+
+@pytest.fixture
+def browser():
+    with sync_playwright() as playwright:
+        program = shutil.which(os.environ.get("REID_TEST_BROWSER", "chromium"))
+        browser = playwright.chromium.launch(executable_path=program)
+        yield browser
+        browser.close()

@@ -5,7 +5,18 @@ import sys
 
 import typer
 
-from ml_backend.cli import audit, corrections, experiments, exporting, forget, importing, services, status
+from ml_backend.cli import (
+    audit,
+    connect,
+    corrections,
+    experiments,
+    exporting,
+    forget,
+    importing,
+    operating,
+    services,
+    status,
+)
 from ml_backend.cli.console import say
 from ml_backend.errors import ReidError
 
@@ -26,7 +37,7 @@ for command in (
     exporting.export_model,
     exporting.import_model,
     exporting.search,
-    services.connect,
+    connect.connect,
     services.sync,
     services.serve,
     services.worker,
@@ -46,6 +57,8 @@ for repair in (
     forget.forget,
 ):
     app.command(rich_help_panel="Identities")(repair)
+for chore in (operating.doctor, operating.backup, operating.restore, operating.revoke):
+    app.command(rich_help_panel="Operating")(chore)
 
 
 def main() -> None:

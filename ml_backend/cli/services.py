@@ -1,30 +1,36 @@
 """Commands that run the backend or act on it."""
 
 import json
-import logging
 import os
+import socket
+import threading
 import time
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from ml_backend.api import Reid
 from ml_backend.cli.building import build_until, with_crops
+from ml_backend.cli.connect import HostOption, PortOption, resume_address
 from ml_backend.cli.console import JsonOption, WorkspaceOption, progress_bars, say
 from ml_backend.errors import ReidError
-from ml_backend.service.queues import QueueName, Queues, find_redis_url
-from ml_backend.settings import Settings, load_settings
+from ml_backend.logs import log_to_terminal
+from ml_backend.service.presence import present_workers
+from ml_backend.service.queues import QueueName, connect_redis
+from ml_backend.settings import DEFAULT_PORT, Settings, load_settings
 from ml_backend.workspace.paths import Paths
 from ml_backend.workspace.questions import State
+from ml_backend.workspace.roster import served_workspaces
 from ml_backend.workspace.workspace import Workspace
 
 if TYPE_CHECKING:
     from ml_backend.labelstudio.link import Link
     from ml_backend.service.launcher.private_label_studio import Login
 
-_DEFAULT_PORT = 9090
-HostOption = Annotated[str | None, typer.Option(help="The address to listen on. Default: the last one, or 127.0.0.1.")]
-PortOption = Annotated[int | None, typer.Option(help="The backend's port. Default: the last one, or 9090.")]
+WorkspacesOption = Annotated[
+    Path | None, typer.Option(help="Serve every workspace in this folder, also later ones. Default: REID_WORKSPACES.")
+]
 
 
 def up(workspace: WorkspaceOption = None) -> None:
@@ -74,73 +80,19 @@ def dashboard(workspace: WorkspaceOption = None, as_json: JsonOption = False) ->
 
     settings = load_settings(workspace=workspace)
     with Workspace.open(settings.workspace) as opened:
-        link, port = read_link(opened.paths, settings), _resume_address(opened, settings)
-        url = link.dashboard_url if link else f"{settings.address_of_backend(port)}/dashboard/"
-        say(json.dumps({"url": url, "password": opened.backend_secret()}) if as_json else _dashboard_lines(url, opened))
+        link, (port, mount) = read_link(opened.paths, settings), resume_address(opened, settings)
+        url = link.dashboard_url if link else f"{settings.address_of_backend(port)}{mount}/dashboard/"
+        say(
+            json.dumps({"url": url, "password": opened.keys.backend_secret()})
+            if as_json
+            else _dashboard_lines(url, opened)
+        )
         if not opened.paths.is_locked("serve"):
             say("It answers while `reid up` or `reid serve` is running.", err=True)
 
 
 def _dashboard_lines(url: str, workspace: Workspace) -> str:
-    return f"  dashboard {url}\n  password  {workspace.backend_secret()}"
-
-
-def connect(
-    url: Annotated[str | None, typer.Option(help="Label Studio's address. Default: LABEL_STUDIO_URL.")] = None,
-    api_key: Annotated[
-        str | None, typer.Option(help="A legacy or personal access token. Default: LABEL_STUDIO_API_KEY.")
-    ] = None,
-    project_id: Annotated[int | None, typer.Option(min=1, help="Adopt this empty project.")] = None,
-    title: Annotated[str | None, typer.Option(help="The title of a new project.")] = None,
-    backend_url: Annotated[
-        str | None, typer.Option(help="Where Label Studio reaches the backend. Default: its host and port.")
-    ] = None,
-    host: HostOption = None,
-    port: PortOption = None,
-    workspace: WorkspaceOption = None,
-) -> None:
-    """Create or adopt a project on your own Label Studio, set it up, and check each part."""
-    from ml_backend.labelstudio.connecting import connect_project
-    from ml_backend.labelstudio.link import given_token, read_link, server_url
-    from ml_backend.labelstudio.server import Server
-    from ml_backend.service.backend import Backend
-    from ml_backend.service.web import create_app, start_serving
-
-    settings = load_settings(
-        workspace=workspace,
-        label_studio_url=url,
-        label_studio_api_key=api_key,
-        backend_url=backend_url,
-        host=host,
-        port=port,
-    )
-    with with_crops(settings) as opened:
-        earlier = read_link(opened.paths, settings)
-        url = server_url(settings) or (earlier.url if earlier else None)
-        if url is None:
-            raise ReidError("Name the server with --url or LABEL_STUDIO_URL.")
-        server = Server(url, given_token(settings, earlier))
-        moved = settings.model_fields_set & {"backend_url", "host", "port"}
-        serving, port = opened.paths.is_locked("serve"), _resume_address(opened, settings)
-        if not serving:
-            # Label Studio accepts only a backend that answers.
-            app = create_app(Backend(opened, settings))
-            start_serving(app, settings.host, port)
-            opened.database.put("backend_address", [settings.host, port])
-        address = earlier.backend_url if earlier and not moved else settings.address_of_backend(port)
-        link = connect_project(
-            opened,
-            server,
-            earlier,
-            project_id=project_id,
-            title=title,
-            backend_url=address,
-            public_url=settings.public_url,
-            tell=say,
-        )
-    say(f"Connected: {link.url}/projects/{link.project}/data")
-    if not serving:
-        say("Now run `reid serve` and `reid worker`, which fill the queue.")
+    return f"  dashboard {url}\n  password  {workspace.keys.backend_secret()}"
 
 
 def sync(workspace: WorkspaceOption = None) -> None:
@@ -152,52 +104,68 @@ def sync(workspace: WorkspaceOption = None) -> None:
         say("The queue fills once the pool is embedded, by `reid worker` or by `reid train`.")
 
 
-def serve(host: HostOption = None, port: PortOption = None, workspace: WorkspaceOption = None) -> None:
+def serve(
+    host: HostOption = None,
+    port: PortOption = None,
+    workspace: WorkspaceOption = None,
+    workspaces: WorkspacesOption = None,
+) -> None:
     """Run the backend that Label Studio calls. It needs REDIS_URL, and `reid worker` beside it."""
-    from filelock import Timeout
+    from ml_backend.service.hosting import Host, Site, start_serving
 
-    from ml_backend.service.backend import Backend
-    from ml_backend.service.timer import keep_time
-    from ml_backend.service.web import create_app, start_serving
-
-    _log_to_terminal()
-    settings = load_settings(workspace=workspace, host=host, port=port)
+    log_to_terminal()
+    settings = _serving(load_settings(workspace=workspace, workspaces=workspaces, host=host, port=port), workspace)
+    if settings.workspaces:
+        port = settings.port or DEFAULT_PORT
+        several = Host(settings, connect_redis(settings, None, check=True), port)
+        start_serving(several, settings.host, port)
+        say(f"Listening on {settings.host}:{port}.")
+        several.watch()
     opened = with_crops(settings)
-    queues = Queues(opened.paths, find_redis_url(opened.paths, settings))
-    queues.check()
-    try:
-        with opened.paths.lock("serve").acquire(timeout=1):
-            backend, port = Backend(opened, settings), _resume_address(opened, settings)
-            backend.warm_up()
-            start_serving(create_app(backend), settings.host, port)
-            opened.database.put("backend_address", [settings.host, port])
-            opened.remember(settings)
-            say(f"Listening on {settings.host}:{port}.")
-            keep_time(backend, queues, settings.sync_seconds)
-    except Timeout:
-        raise ReidError(f"A backend is running already for {opened.paths.root}.") from None
+    port, _ = resume_address(opened, settings)
+    site = Site(opened, settings, connect_redis(settings, opened.paths, check=True))
+    site.claim()
+    site.backend.live.follow()
+    start_serving(site, settings.host, port)
+    site.note_address(port)
+    opened.remember(settings)
+    site.start_timer()
+    say(f"Listening on {settings.host}:{port}.")
+    threading.Event().wait()
 
 
 def worker(
     queue: Annotated[
         QueueName | None, typer.Option(help="Serve only this queue. Default: both, a process each.")
     ] = None,
+    check: Annotated[bool, typer.Option("--check", help="Only check that one is running on this machine.")] = False,
     workspace: WorkspaceOption = None,
+    workspaces: WorkspacesOption = None,
 ) -> None:
     """Run RQ jobs: `heavy` trains and embeds, `light` reconciles and selects."""
     from ml_backend.service.worker import work, work_on_both
 
-    _log_to_terminal()
-    settings = load_settings(workspace=workspace)
-    paths = Paths.existing(settings.workspace)
-    # Jobs carry no path, since another machine may mount the workspace elsewhere.
-    os.environ["REID_WORKSPACE"] = str(paths.root)
-    queues = Queues(paths, find_redis_url(paths, settings))
-    queues.check()
-    if queue:
-        work(queues, queue)
+    log_to_terminal()
+    settings = _serving(load_settings(workspace=workspace, workspaces=workspaces), workspace)
+    redis = connect_redis(settings, None if settings.workspaces else Paths.existing(settings.workspace), check=True)
+    # Jobs read their settings from the environment.
+    os.environ |= {"REID_WORKSPACE": str(settings.workspace), "REID_WORKSPACES": str(settings.workspaces or "")}
+    if check:
+        running = {each.queue for each in present_workers(redis) if each.host == socket.gethostname()}
+        if missing := [name for name in ([queue] if queue else QueueName) if name not in running]:
+            raise ReidError(f"No {missing[0]} worker is running on this machine.")
+    elif queue:
+        work(settings, redis, queue)
     else:
         work_on_both(say)
+
+
+def _serving(settings: Settings, named: Path | None) -> Settings:
+    """--workspace holds against REID_WORKSPACES."""
+    if named:
+        settings.workspaces = None
+    served_workspaces(settings)
+    return settings
 
 
 def train(workspace: WorkspaceOption = None) -> None:
@@ -212,16 +180,3 @@ def train(workspace: WorkspaceOption = None) -> None:
         say(f"Model {model.name} is {'trained' if model.trains else 'embedded'} and {model.state}. {model.note or ''}")
     if not any(model.trains for model in ended):
         say("No network was trained: that takes the siamese learner and two labelled identities.")
-
-
-def _resume_address(workspace: Workspace, settings: Settings) -> int:
-    """Sets the host, and returns the port: those given, or else those that Label Studio was told."""
-    host, port = workspace.database.get("backend_address") or (settings.host, _DEFAULT_PORT)
-    if "host" not in settings.model_fields_set:
-        settings.host = host
-    return int(settings.port or port)
-
-
-def _log_to_terminal() -> None:
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.WARNING)
-    logging.getLogger("ml_backend").setLevel(logging.INFO)

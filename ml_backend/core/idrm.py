@@ -6,7 +6,6 @@ from itertools import takewhile
 import numpy as np
 
 from ml_backend.core.arrays import NOBODY, Floats, Ints, Mask, unit
-from ml_backend.core.graph import walk
 from ml_backend.core.index import Index
 from ml_backend.core.labels import Labels
 
@@ -28,8 +27,7 @@ class Gallery:
     """The centre of each known identity. A centre moves as soon as one of its crops is answered."""
 
     def __init__(self, index: Index, labels: Labels, cameras: Ints) -> None:
-        # A crop's neighbours are mostly other views of its person, so blending them in steadies it.
-        self._embeddings = unit(index.embeddings + walk(index.graph) @ index.embeddings)
+        self._embeddings = index.steadied
         self._labels, self._cameras = labels, cameras
         self._rows: dict[int, int] = {}
         self._identities = np.zeros(0, dtype=np.int64)

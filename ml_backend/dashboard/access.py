@@ -5,21 +5,26 @@ from dataclasses import dataclass
 
 from flask import Request
 
+from ml_backend.workspace.keys import Keys, gallery_key, signature
+
 COOKIE = "reid_gallery"
 
 
 @dataclass(frozen=True)
 class Access:
-    secret: str
-    gallery_key: str
+    keys: Keys
+
+    @property
+    def gallery_key(self) -> str:
+        return gallery_key(self.keys.picture_key())
 
     def lead(self, request: Request) -> str | None:
         """The user name goes in the log beside each correction."""
-        given = request.authorization
+        given, secret = request.authorization, self.keys.backend_secret()
         # Label Studio sends it as a Basic password to the backend, and as a Bearer token to the webhook.
-        if given and _equal(given.password or given.token, self.secret):
+        if given and _equal(given.password, secret):
             return (given.username or "").strip() or "lead"
-        return None
+        return "lead" if _equal(request.headers.get("Authorization"), f"Bearer {secret}") else None
 
     def is_gallery_key(self, given: str | None) -> bool:
         return _equal(given, self.gallery_key)
@@ -39,7 +44,7 @@ class Access:
         return from_here and _equal(request.form.get("token"), self.form_token)
 
     def _derived(self, purpose: str) -> str:
-        return hmac.new(self.secret.encode(), purpose.encode(), "sha256").hexdigest()
+        return signature(self.keys.backend_secret(), purpose)
 
 
 def _equal(given: str | None, wanted: str) -> bool:

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 
 from flask import g, redirect, request, url_for
-from flask.typing import ResponseReturnValue
 
 from ml_backend.core.arrays import NOBODY
 from ml_backend.dashboard.pages import whole_number
+from ml_backend.dashboard.replies import Reply
 from ml_backend.errors import ReidError
 from ml_backend.workspace.corrections import Corrector
 from ml_backend.workspace.live import LiveLoop
@@ -17,19 +17,19 @@ class Actions:
     def __init__(self, live: LiveLoop, changed: Callable[[], None]) -> None:
         self._live, self._changed = live, changed
 
-    def merge(self, number: int) -> ResponseReturnValue:
+    def merge(self, number: int) -> Reply:
         self._corrector().merge(number, whole_number(request.form.get("other", "")))
         return self._to_person(number)
 
-    def split(self, number: int) -> ResponseReturnValue:
+    def split(self, number: int) -> Reply:
         self._corrector().split(number, _crops())
         return self._to_person(number)
 
-    def name(self, number: int) -> ResponseReturnValue:
+    def name(self, number: int) -> Reply:
         self._corrector().name(number, request.form.get("name", ""))
         return self._to_person(number)
 
-    def move(self) -> ResponseReturnValue:
+    def move(self) -> Reply:
         self._corrector().move(_crops(), request.form.get("to", ""))
         if request.form.get("from") == "unsettled":
             return self._to(".unsettled")
@@ -37,11 +37,11 @@ class Actions:
             target = int(self._live.labels.identity[_crops()[0]])
         return self._to_person(request.form.get("from", target, type=int))
 
-    def undo(self, change: int) -> ResponseReturnValue:
+    def undo(self, change: int) -> Reply:
         self._corrector().undo(change)
         return self._to_person(request.form.get("from", NOBODY, type=int))
 
-    def roll_back(self) -> ResponseReturnValue:
+    def roll_back(self) -> Reply:
         name, models = request.form.get("version", ""), self._live.workspace.models
         if not any(model.name == name and model.state == ModelState.PUBLISHED for model in models.all()):
             raise ReidError(f"There is no published model “{name[:40]}” to go back to.")
@@ -51,13 +51,13 @@ class Actions:
     def _corrector(self) -> Corrector:
         return Corrector(self._live, g.lead)
 
-    def _to_person(self, number: int) -> ResponseReturnValue:
+    def _to_person(self, number: int) -> Reply:
         with self._live.current():
             current = self._live.labels.merges.current(number)
             exists = current in self._live.labels.members
         return self._to(".person", number=current) if exists else self._to(".history")
 
-    def _to(self, endpoint: str, number: int | None = None) -> ResponseReturnValue:
+    def _to(self, endpoint: str, number: int | None = None) -> Reply:
         self._changed()
         return redirect(url_for(endpoint, number=number), 303)
 

@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from flask import abort, g, redirect, render_template, request, send_file, url_for
-from flask.typing import ResponseReturnValue
+from flask import abort, g, redirect, render_template, request, url_for
 
 from ml_backend.core.arrays import NO_CAMERA, NOBODY
 from ml_backend.dashboard import gallery
 from ml_backend.dashboard.charts import line_chart
 from ml_backend.dashboard.outlook import learning_curve, outlook
+from ml_backend.dashboard.replies import Reply, send_picture
 from ml_backend.errors import ReidError
 from ml_backend.workspace import figures
 from ml_backend.workspace.corrections import check_crops, current_identity
@@ -43,7 +43,7 @@ class Pages:
         # Long queries get a connection of their own.
         self._reader = Workspace(live.workspace.paths)
 
-    def overview(self) -> ResponseReturnValue:
+    def overview(self) -> Reply:
         reader = self._reader
         with self._live.current():
             counts, unasked = count_labels(self._live.labels), int((~self._live.labels.answered).sum())
@@ -66,7 +66,7 @@ class Pages:
             rolling_back=reader.models.roll_back_request(),
         )
 
-    def people(self) -> ResponseReturnValue:
+    def people(self) -> Reply:
         text, like = request.args.get("q", "").strip(), _number_given("like")
         with self._live.current() as loop:
             labels = self._live.labels
@@ -82,7 +82,7 @@ class Pages:
             own = NOBODY if like is None else int(labels.identity[like])
         return render_template("people.html", text=text, like=like, own=own, page=page, cards=cards)
 
-    def person(self, number: int) -> ResponseReturnValue:
+    def person(self, number: int) -> Reply:
         with self._live.current() as loop:
             labels = self._live.labels
             if (current := current_identity(labels, number)) != number:
@@ -106,7 +106,7 @@ class Pages:
             else [],
         )
 
-    def unsettled(self) -> ResponseReturnValue:
+    def unsettled(self) -> Reply:
         names = self._reader.annotator_names()
         queued = {question.crop for question in self._reader.questions.in_state(State.OPEN, State.SKIPPED)}
         with self._live.current():
@@ -120,20 +120,20 @@ class Pages:
         shown = {"page": page, "known": known, "votes": votes, "tracks": tracks, "names": names, "queued": queued}
         return render_template("unsettled.html", **shown)
 
-    def history(self) -> ResponseReturnValue:
+    def history(self) -> Reply:
         return render_template("history.html", page=page_of(read_history(self._reader), 100))
 
-    def annotators(self) -> ResponseReturnValue:
+    def annotators(self) -> Reply:
         sample = figures.sampled_crops(self._reader)
         with self._live.current():
             agreements = figures.agreement(self._live.labels, sample)
         rows = figures.annotator_figures(self._reader, agreements)
         return render_template("annotators.html", annotators=rows, twice_share=self._live.plan.twice_share)
 
-    def picture(self, crop: int) -> ResponseReturnValue:
+    def picture(self, crop: int) -> Reply:
         if not (file := self._reader.crops.file_of(crop)):
             abort(404)
-        return send_file(self._reader.paths.crops / file, download_name=f"{crop}.png")
+        return send_picture(self._reader.paths.crops / file)
 
 
 def _number_given(field: str) -> int | None:

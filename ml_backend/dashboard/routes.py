@@ -4,13 +4,13 @@ from collections.abc import Callable
 from typing import Any
 
 from flask import Blueprint, Response, abort, g, redirect, render_template, request, url_for
-from flask.typing import ResponseReturnValue
 from werkzeug.datastructures import WWWAuthenticate
 from werkzeug.exceptions import HTTPException, Unauthorized
 
 from ml_backend.dashboard.access import Access
 from ml_backend.dashboard.actions import Actions
 from ml_backend.dashboard.pages import Pages
+from ml_backend.dashboard.replies import Reply
 from ml_backend.errors import ReidError
 from ml_backend.workspace.live import LiveLoop
 
@@ -33,22 +33,22 @@ def create_dashboard(live: LiveLoop, access: Access, changed: Callable[[], None]
     )
     pages, actions = Pages(live), Actions(live, changed)
     person = f"/people/{_NUMBER.format('number')}"
-    dashboard.get("/")(pages.overview)
-    dashboard.get("/people")(pages.people)
-    dashboard.get(person)(pages.person)
-    dashboard.get("/unsettled")(pages.unsettled)
-    dashboard.get("/history")(pages.history)
-    dashboard.get("/annotators")(pages.annotators)
-    dashboard.get(f"/crops/{_NUMBER.format('crop')}.png")(pages.picture)
-    dashboard.post(f"{person}/merge")(actions.merge)
-    dashboard.post(f"{person}/split")(actions.split)
-    dashboard.post(f"{person}/name")(actions.name)
-    dashboard.post("/move")(actions.move)
-    dashboard.post(f"/history/{_NUMBER.format('change')}/undo")(actions.undo)
-    dashboard.post("/roll-back")(actions.roll_back)
+    dashboard.route("/", strict_slashes=False)(pages.overview)
+    dashboard.route("/people")(pages.people)
+    dashboard.route(person)(pages.person)
+    dashboard.route("/unsettled")(pages.unsettled)
+    dashboard.route("/history")(pages.history)
+    dashboard.route("/annotators")(pages.annotators)
+    dashboard.route(f"/crops/{_NUMBER.format('crop')}.png")(pages.picture)
+    dashboard.route(f"{person}/merge", methods=["POST"])(actions.merge)
+    dashboard.route(f"{person}/split", methods=["POST"])(actions.split)
+    dashboard.route(f"{person}/name", methods=["POST"])(actions.name)
+    dashboard.route("/move", methods=["POST"])(actions.move)
+    dashboard.route(f"/history/{_NUMBER.format('change')}/undo", methods=["POST"])(actions.undo)
+    dashboard.route("/roll-back", methods=["POST"])(actions.roll_back)
 
     @dashboard.before_request
-    def admit() -> ResponseReturnValue | None:
+    def admit() -> Reply | None:
         g.lead = access.lead(request)
         g.token = access.form_token if g.lead else None
         if request.endpoint == "dashboard.people" and access.is_gallery_key(request.args.get("key")):
@@ -76,11 +76,11 @@ def create_dashboard(live: LiveLoop, access: Access, changed: Callable[[], None]
     dashboard.add_app_template_global(_page_url, "page_url")
 
     @dashboard.errorhandler(ReidError)
-    def refused(error: ReidError) -> ResponseReturnValue:
+    def refused(error: ReidError) -> Reply:
         return render_template("refusal.html", reason=str(error)), 400
 
     @dashboard.errorhandler(HTTPException)
-    def failed(error: HTTPException) -> ResponseReturnValue:
+    def failed(error: HTTPException) -> Reply:
         return render_template("refusal.html", reason=error.description), error.code or 500, error.get_headers()
 
     return dashboard

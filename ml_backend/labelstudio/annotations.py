@@ -1,9 +1,8 @@
 """What a Label Studio annotation says."""
 
-from datetime import datetime
 from typing import Annotated, Any
 
-from pydantic import BaseModel, Field
+from pydantic import AwareDatetime, BaseModel, Field
 
 from ml_backend.core.answers import Verdict
 from ml_backend.core.arrays import NOBODY
@@ -18,7 +17,7 @@ class User(BaseModel):
 
 class Annotation(BaseModel):
     id: Id
-    updated_at: datetime
+    updated_at: AwareDatetime
     # Label Studio stores any JSON here without checking it.
     result: Any
     was_cancelled: bool

@@ -1,24 +1,29 @@
 """Setting a project up for a workspace, and checking that each part works. Safe to repeat."""
 
-import secrets
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
 from importlib.resources import files
 from typing import Any
-from urllib.parse import quote, urlsplit
 
 from pydantic import AnyHttpUrl
 
 from ml_backend.core.plan import Plan
 from ml_backend.errors import ReidError
+from ml_backend.labelstudio.catching_up import catch_up
 from ml_backend.labelstudio.link import Link
+from ml_backend.labelstudio.pictures import check_thumbnail, register_local_files
 from ml_backend.labelstudio.project import Project
-from ml_backend.labelstudio.server import LabelStudioError, ProjectSummary, Server
+from ml_backend.labelstudio.relinking import relink
+from ml_backend.labelstudio.server import LabelStudioError, ProjectSummary, Server, server_at
+from ml_backend.progress import Progress
+from ml_backend.settings import Images
 from ml_backend.workspace.live import LiveLoop
 from ml_backend.workspace.workspace import Workspace
 
 BACKEND_TITLE = "reid"
 BACKEND_USER = "reid"
+SAMPLING = "Sequential sampling"
 _PROJECT_TITLE = "Person re-identification"
 _MARK = "label-studio-reid workspace "
 # The task list would otherwise open on columns of raw HTML.
@@ -29,48 +34,72 @@ _HIDDEN_COLUMNS = [
 ]
 _FIRST_TAB: Any = {"title": "Queue", "hiddenColumns": {"explore": _HIDDEN_COLUMNS, "labeling": _HIDDEN_COLUMNS}}
 _WEBHOOK_WAIT_SECONDS = 15
-_NETWORK_ADVICE = (
+NETWORK_ADVICE = (
     "Label Studio must be able to reach that address, and refuses loopback and private ones by default: "
-    "see “Use your own Label Studio” in docs/admin.md."
+    "see docs/deployment.md."
 )
+
+
+@dataclass(frozen=True)
+class Wishes:
+    """What is not given stays as it was."""
+
+    backend_url: str
+    mount: str = ""
+    public_url: AnyHttpUrl | None = None
+    images: Images | None = None
+    project_id: int | None = None
+    title: str | None = None
 
 
 def connect_project(
     workspace: Workspace,
     server: Server,
     earlier: Link | None,
-    *,
-    project_id: int | None,
-    title: str | None,
-    backend_url: str,
-    public_url: AnyHttpUrl | None,
+    wishes: Wishes,
     tell: Callable[[str], None],
+    progress: Progress,
 ) -> Link:
-    """The backend must be answering at `backend_url`."""
+    """The backend must be answering."""
+    public_url = earlier and earlier.public_url and earlier.public_url.removesuffix(earlier.mount)
+    public_url = str(wishes.public_url or public_url or "").rstrip("/")
+    signed = wishes.images is Images.SIGNED if wishes.images else earlier and earlier.image_prefix is None
     with workspace.paths.lock("advance"):
-        project = _choose_project(workspace, server, earlier, project_id, title, tell)
+        project = _choose_project(workspace, server, earlier, wishes.project_id, wishes.title, tell)
         _configure(server, project)
         tell(f"Project {project.id} has the labelling screen and sequential sampling.")
-        prefix = _serve_images(workspace, server, project.id)
-        tell("Label Studio serves the crops.")
         link = Link(
             url=server.url,
             token=server.token,
             project=project.id,
             project_created=project.created,
-            image_prefix=prefix,
-            backend_url=backend_url,
-            public_url=str(public_url).rstrip("/") if public_url else earlier.public_url if earlier else None,
-            gallery_key=workspace.gallery_key(),
+            image_prefix=None if signed else register_local_files(workspace, server, project.id),
+            backend_url=wishes.backend_url + wishes.mount,
+            public_url=public_url + wishes.mount if public_url else None,
+            mount=wishes.mount,
+            picture_key=workspace.keys.picture_key(),
         )
-        if not _is_linked(project, earlier):
+        if not (earlier and _is_linked(project, earlier)):
             _leave(workspace, earlier, tell)
+        else:
+            if earlier.restored_up_to is not None:
+                _take_in(workspace, link, earlier.restored_up_to)
+                tell("What was answered since the backup is taken in.")
+            if link.picture_url("") != earlier.picture_url(""):
+                workspace.database.put("relinking", True)
         link.save(workspace.paths)
     _connect_backend(workspace, server, link)
-    tell(f"Label Studio gets live predictions from {backend_url}.")
+    tell(f"Label Studio gets live predictions from {link.backend_url}.")
     _connect_webhook(workspace, server, link)
     tell("A webhook arrived, with its secret.")
+    relink(workspace, link, progress)
+    check_thumbnail(workspace, server, link)
+    tell(f"{link.browser_url if signed else 'Label Studio'} serves the crops.")
     return link
+
+
+def screen_file(name: str) -> str:
+    return (files("label_config") / name).read_text(encoding="utf-8")
 
 
 def _is_linked(project: ProjectSummary, link: Link | None) -> bool:
@@ -126,16 +155,14 @@ def _refuse_other_work(server: Server, project: ProjectSummary) -> None:
 
 
 def _configure(server: Server, project: ProjectSummary) -> None:
-    screen = files("label_config")
     with server.doing("set the project's labelling config"):
         # A team may have written its own rules there.
         if not project.has_instructions:
-            instructions = (screen / "instructions.html").read_text(encoding="utf-8")
-            server.sdk.projects.update(project.id, expert_instruction=instructions)
+            server.sdk.projects.update(project.id, expert_instruction=screen_file("instructions.html"))
         updated = server.sdk.projects.update(
             project.id,
-            label_config=(screen / "screen.xml").read_text(encoding="utf-8"),
-            sampling="Sequential sampling",
+            label_config=screen_file("screen.xml"),
+            sampling=SAMPLING,
             maximum_annotations=1,
             show_skip_button=True,
             skip_queue="REQUEUE_FOR_OTHERS",
@@ -144,41 +171,20 @@ def _configure(server: Server, project: ProjectSummary) -> None:
         )
         if not server.sdk.views.list(project=project.id):
             server.sdk.views.create(project=project.id, data=_FIRST_TAB)
-    if updated.sampling != "Sequential sampling":
+    if updated.sampling != SAMPLING:
         raise ReidError(f"Project {project.id} would not take sequential sampling, which the queue needs.")
 
 
-def _serve_images(workspace: Workspace, server: Server, project: int) -> str:
-    """The start of each crop's URL. It depends on the server's document root, which is found by trying."""
-    crops, storages = workspace.paths.crops, server.sdk.import_storage.local
-    advice = (
-        "Label Studio must see this disk, and run with LOCAL_FILES_SERVING_ENABLED=true and "
-        f"LOCAL_FILES_DOCUMENT_ROOT={workspace.paths.images}"
-    )
-    try:
-        with server.doing("register the crops as local storage"):
-            if not any(storage.path == str(crops) for storage in storages.list(project=project)):
-                # The filter matches no file, so pressing Sync there cannot flood the queue.
-                storages.create(project=project, title="Crops", path=str(crops), regex_filter="^$")
-    except LabelStudioError as error:
-        raise ReidError(f"{error}\n{advice}") from error
-    # Not a crop: another workspace under the same root could hold the same one.
-    probe, content = crops / "probe.txt", secrets.token_hex().encode()
-    probe.write_bytes(content)
-    try:
-        for root in crops.parents:
-            prefix = f"/data/local-files/?d={quote(crops.relative_to(root).as_posix())}/"
-            if server.serves(prefix + probe.name, content):
-                return urlsplit(server.url).path + prefix
-    finally:
-        probe.unlink()
-    raise ReidError(f"Label Studio did not serve a file from {crops}. {advice}")
+def _take_in(workspace: Workspace, link: Link, restored_up_to: int | None) -> None:
+    if restored_up_to is not None:
+        catch_up(workspace, server_at(link.url, link.token), link.project, restored_up_to)
+    Project(LiveLoop(workspace, Plan()), link).reconcile(everything=True)
 
 
 def _leave(workspace: Workspace, earlier: Link | None, tell: Callable[[str], None]) -> None:
     if earlier:
         try:
-            Project(LiveLoop(workspace, Plan()), earlier).reconcile(everything=True)
+            _take_in(workspace, earlier, earlier.restored_up_to)
         except ReidError:
             tell(
                 f"Project {earlier.project} at {earlier.url} could not be read once more. Its earlier answers are kept."
@@ -196,7 +202,7 @@ def _connect_backend(workspace: Workspace, server: Server, link: Link) -> None:
         "url": link.backend_url,
         "auth_method": "BASIC_AUTH",
         "basic_auth_user": BACKEND_USER,
-        "basic_auth_pass": workspace.backend_secret(),
+        "basic_auth_pass": workspace.keys.backend_secret(),
     }
     try:
         with server.doing(f"connect the backend at {link.backend_url}"):
@@ -204,18 +210,17 @@ def _connect_backend(workspace: Workspace, server: Server, link: Link) -> None:
             backend = server.sdk.ml.update(ours[0].id, **fields) if ours else server.sdk.ml.create(**fields)
             state = server.sdk.ml.get(backend.id).state
     except LabelStudioError as error:
-        raise ReidError(f"{error}\n{_NETWORK_ADVICE}") from error
+        raise ReidError(f"{error}\n{NETWORK_ADVICE}") from error
     if state != "CO":
-        raise ReidError(f"Label Studio shows {link.backend_url} as not connected. {_NETWORK_ADVICE}")
+        raise ReidError(f"Label Studio shows {link.backend_url} as not connected. {NETWORK_ADVICE}")
+
+
+def webhook_headers(workspace: Workspace) -> dict[str, str]:
+    return {"Authorization": f"Bearer {workspace.keys.backend_secret()}", "X-Reid-Workspace": workspace.paths.id}
 
 
 def _connect_webhook(workspace: Workspace, server: Server, link: Link) -> None:
     url, webhooks = f"{link.backend_url}/webhook", server.sdk.webhooks
-    headers = {
-        "Authorization": f"Bearer {workspace.backend_secret()}",
-        "X-Reid-Workspace": workspace.paths.id,
-    }
-    before = workspace.database.get("webhook_seen_at")
     with server.doing("set the webhook"):
         # Connecting a backend makes a webhook without a secret, and ours may point at an old port.
         replaced = [
@@ -225,7 +230,7 @@ def _connect_webhook(workspace: Workspace, server: Server, link: Link) -> None:
         ]
         fields: dict[str, Any] = {
             "url": url,
-            "headers": headers,
+            "headers": webhook_headers(workspace),
             # Label Studio empties a list of actions whenever the webhook is switched off and on.
             "send_for_all_actions": True,
             "send_payload": True,
@@ -237,10 +242,16 @@ def _connect_webhook(workspace: Workspace, server: Server, link: Link) -> None:
             webhooks.create(project=link.project, **fields)
         for webhook_id in replaced:
             webhooks.delete(webhook_id)
-        # This puts the project in live mode, and the change itself is the webhook's test.
-        server.sdk.projects.update(link.project, model_version=BACKEND_TITLE)
-    deadline = time.monotonic() + _WEBHOOK_WAIT_SECONDS
+    # This also puts the project in live mode.
+    try_webhook(workspace, server, link, BACKEND_TITLE)
+
+
+def try_webhook(workspace: Workspace, server: Server, link: Link, model_version: str) -> None:
+    """Saving the project sends one, whether or not anything changes."""
+    before, deadline = workspace.database.get("webhook_seen_at"), time.monotonic() + _WEBHOOK_WAIT_SECONDS
+    with server.doing("save the project"):
+        server.sdk.projects.update(link.project, model_version=model_version)
     while workspace.database.get("webhook_seen_at") == before:
         if time.monotonic() > deadline:
-            raise ReidError(f"No webhook arrived at {url}. {_NETWORK_ADVICE}")
+            raise ReidError(f"No webhook arrived at {link.backend_url}/webhook. {NETWORK_ADVICE}")
         time.sleep(0.1)

@@ -1,10 +1,11 @@
 """Which project a workspace is connected to."""
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from ml_backend.errors import ReidError
 from ml_backend.settings import Settings
 from ml_backend.workspace.files import write_secret
+from ml_backend.workspace.keys import Keys, gallery_key, signature
 from ml_backend.workspace.paths import Paths
 
 
@@ -14,33 +15,52 @@ class Link(BaseModel, frozen=True):
     project: int
     # Another server, or this one set up anew, can give the same number to another project.
     project_created: float
-    image_prefix: str
+    # Of the crops' URLs on Label Studio. None if the backend serves them.
+    image_prefix: str | None
     backend_url: str
     # Where browsers reach the backend, if not at the address that Label Studio uses.
     public_url: str | None
-    gallery_key: str
+    # How both of those end, on a backend that serves several workspaces.
+    mount: str = ""
+    # In a restored workspace that is not connected again: the highest identity number in its backup.
+    restored_up_to: int | None = None
+    picture_key: str = Field("", exclude=True)
+
+    @property
+    def browser_url(self) -> str:
+        return self.public_url or self.backend_url
 
     @property
     def dashboard_url(self) -> str:
-        return f"{self.public_url or self.backend_url}/dashboard/"
+        return f"{self.browser_url}/dashboard/"
 
     @property
     def gallery_url(self) -> str:
-        return f"{self.dashboard_url}people?key={self.gallery_key}"
+        return f"{self.dashboard_url}people?key={gallery_key(self.picture_key)}"
+
+    def picture_url(self, file: str) -> str:
+        if self.image_prefix is not None:
+            return self.image_prefix + file
+        return f"{self.browser_url}/crops/{file}?s={signature(self.picture_key, file)}"
 
     def save(self, paths: Paths) -> None:
         write_secret(paths.private("link.json"), self.model_dump_json())
 
 
-def read_link(paths: Paths, settings: Settings) -> Link | None:
+def stored_link(paths: Paths, settings: Settings) -> Link | None:
     """A token in the environment replaces the stored one, if it is given for this same server."""
     path = paths.private("link.json")
     if not path.exists():
         return None
     link = Link.model_validate_json(path.read_bytes())
-    if settings.label_studio_api_key and server_url(settings) == link.url:
-        return link.model_copy(update={"token": given_token(settings, link)})
-    return link
+    token = given_token(settings, link) if server_url(settings) == link.url else link.token
+    return link.model_copy(update={"token": token, "picture_key": Keys(paths).picture_key()})
+
+
+def read_link(paths: Paths, settings: Settings) -> Link | None:
+    """The link to act on. A restored workspace has none until it is connected again."""
+    link = stored_link(paths, settings)
+    return link if link and link.restored_up_to is None else None
 
 
 def require_link(paths: Paths, settings: Settings) -> Link:

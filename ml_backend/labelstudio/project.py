@@ -3,7 +3,7 @@
 from datetime import datetime, timedelta
 from typing import Any
 
-from ml_backend.core.answers import ANSWERED, pair_of
+from ml_backend.core.answers import ANSWERED, Verdict, pair_of
 from ml_backend.core.review import Lineup
 from ml_backend.labelstudio.annotations import Annotation
 from ml_backend.labelstudio.link import Link
@@ -15,6 +15,9 @@ from ml_backend.workspace.questions import FOR_SOMEONE_ELSE, Question
 
 # A change can be committed some time after the moment that it is stamped with.
 _OVERLAP = timedelta(seconds=20)
+# Label Studio finishes an import whose sender has died, and a listing meanwhile does not show it.
+_LONGEST_IMPORT_SECONDS = 120
+_PAGES_RECHECKED = 3
 
 
 class Project:
@@ -31,14 +34,17 @@ class Project:
             tasks: list[Any] = [
                 {
                     "data": task_data(loop, question, self._live.files, self._link),
-                    "meta": task_meta(self._workspace.paths.id, question.id),
+                    "meta": task_meta(self._workspace.paths.id, question),
                     "annotations": self._skips(question, members),
                 }
                 for question in questions
             ]
-        with self._server.doing("add tasks"):
-            for start in range(0, len(tasks), AT_ONCE):
+        for start in range(0, len(tasks), AT_ONCE):
+            sent = {question.id for question in questions[start : start + AT_ONCE]}
+            self._workspace.questions.doubt(sent, _LONGEST_IMPORT_SECONDS)
+            with self._server.doing("add tasks"):
                 self._server.sdk.projects.import_tasks(self._link.project, request=tasks[start : start + AT_ONCE])
+            self._workspace.questions.end_doubt(sent)
         # The listing tells which task is which, and does so too after a crash at this very point.
         self.reconcile(everything=False)
 
@@ -85,28 +91,42 @@ class Project:
                         self._server.sdk.tasks.update(str(task["id"]), data=data, project=self._link.project)
         self.reconcile(everything=True)
 
-    def reconcile(self, *, everything: bool) -> int:
-        """Take in what webhooks missed. Returns how many annotations were news."""
+    def reconcile(self, *, everything: bool) -> None:
+        """Take in what webhooks missed."""
         database, questions = self._workspace.database, self._workspace.questions
-        total = self._task_count()
+        total, listed_at = self._task_count(), self._workspace.log.last_seq()
         newest = None if everything else database.get("listed_up_to")
-        news, listed = self._list(datetime.fromisoformat(newest) - _OVERLAP if newest else None)
-        if newest:
-            # Deleting tasks leaves no trace but in their count.
-            if total != len(questions.with_tasks()) + (database.get("other_tasks") or 0):
-                return news + self.reconcile(everything=True)
-            return news
-        for question in questions.with_tasks():
-            if listed.get(question.task) != question.id:
-                # Its answers stay: tidying or emptying a project is no verdict on them.
-                questions.set_task(question.id, None)
-        database.put("other_tasks", len(listed) - len(questions.with_tasks()))
-        return news
+        began, tasks = self._server.tasks(self._link.project, newest and datetime.fromisoformat(newest) - _OVERLAP)
+        listed = self._take_all(tasks, listed_at, whole=not newest)
+        if not newest:
+            if len(listed) < min(total, self._task_count()):
+                raise LabelStudioError(
+                    f"Label Studio listed only {len(listed):,} of project {self._link.project}'s {total:,} tasks. "
+                    "The others are left as they were until it lists them all."
+                )
+            for question in questions.with_tasks():
+                if listed.get(question.task) != question.id:
+                    # Its answers stay: tidying or emptying a project is no verdict on them.
+                    questions.set_task(question.id, None)
+            database.put("other_tasks", len(listed) - questions.count_with_tasks())
+        database.put("listed_up_to", began.isoformat())
+        # Deleting tasks leaves no trace but in their count.
+        if newest and total != questions.count_with_tasks() + (database.get("other_tasks") or 0):
+            self.reconcile(everything=True)
 
-    def _list(self, changed_after: datetime | None) -> tuple[int, dict[int | None, int | None]]:
-        """The count of news, and the question of each task that was listed."""
-        listed_at = self._workspace.log.last_seq()
-        began, tasks = self._server.tasks(self._link.project, changed_after)
+    def recheck_some(self) -> None:
+        """The next few tasks, changed or not. Listing a large project whole would let its queue run dry."""
+        database, listed_at = self._workspace.database, self._workspace.log.last_seq()
+        after = database.get("rechecked_up_to") or 0
+        tasks = self._server.tasks(self._link.project, after=after, pages=_PAGES_RECHECKED)[1]
+        listed = self._take_all(tasks, listed_at, whole=False)
+        last = tasks[-1]["id"] if tasks else after
+        database.put("rechecked_up_to", last if len(tasks) == _PAGES_RECHECKED * AT_ONCE else 0)
+        if any(listed.get(each.task) != each.id for each in self._workspace.questions.with_tasks(after, last)):
+            self.reconcile(everything=True)
+
+    def _take_all(self, tasks: list[Json], listed_at: int, *, whole: bool) -> dict[int | None, int | None]:
+        """Returns the question of each task."""
         listed: dict[int | None, int | None] = {
             task["id"]: question_in(task, self._workspace.paths.id) for task in tasks
         }
@@ -114,39 +134,42 @@ class Project:
         if None in questions.values():
             raise LabelStudioError(
                 f"Project {self._link.project} has tasks that this workspace never made, so the workspace is an older "
-                "copy, and the project's identity numbers are not its own. Use the newer copy, or carry on in an "
-                "empty project with `reid connect --project-id`."
+                "copy, and the project's identity numbers are not its own. Use the newer copy, or `reid restore`, or "
+                "carry on in an empty project with `reid connect --project-id`."
             )
-        news = 0
         holders: dict[int, int] = {}
         for task in tasks:
             if question := questions.get(listed[task["id"]] or 0):
                 # A copy of a task can hold answers too, but says nothing of the original's.
-                holder = holders.setdefault(question.id, (changed_after and question.task) or task["id"])
-                news += self._take(question, task, listed_at, original=holder == task["id"])
-        self._workspace.database.put("listed_up_to", began.isoformat())
-        return news, listed
+                holder = holders.setdefault(question.id, (not whole and question.task) or task["id"])
+                self._take(question, task, listed_at, original=holder == task["id"])
+        return listed
 
-    def _take(self, question: Question, task: Json, listed_at: int, *, original: bool) -> int:
+    def _take(self, question: Question, task: Json, listed_at: int, *, original: bool) -> None:
         annotations = [Annotation.model_validate(annotation) for annotation in task["annotations"]]
-        annotations.sort(key=lambda annotation: annotation.updated_at)
-        news = sum(record(self._live, question, annotation, listed_at) for annotation in annotations)
-        if original:
-            if question.task != task["id"]:
-                self._workspace.questions.set_task(question.id, task["id"])
-            if task["is_labeled"] and question.kind in FOR_SOMEONE_ELSE and all(a.was_cancelled for a in annotations):
-                # An import counts a skip as an answer, and the task would be offered to nobody.
-                with self._server.doing("open a task"):
-                    self._server.sdk.tasks.update(str(task["id"]), is_labeled=False, project=self._link.project)
-            gone = self._workspace.log.latest_by_annotation(question.id).keys() - {a.id for a in annotations}
-            news += sum(record_deletion(self._workspace, question.id, each, listed_at) for each in gone)
-        return news
+        for annotation in sorted(annotations, key=lambda annotation: annotation.updated_at):
+            record(self._live, question, annotation, listed_at)
+        if not original:
+            return
+        if question.task != task["id"]:
+            self._workspace.questions.set_task(question.id, task["id"])
+        if task["is_labeled"] and question.kind in FOR_SOMEONE_ELSE and all(a.was_cancelled for a in annotations):
+            # An import counts a skip as an answer, and the task would be offered to nobody.
+            with self._server.doing("open a task"):
+                self._server.sdk.tasks.update(str(task["id"]), is_labeled=False, project=self._link.project)
+        logged = self._workspace.log.latest_by_annotation(question.id)
+        gone = {
+            each for each, (seq, entry) in logged.items() if seq <= listed_at and entry.verdict is not Verdict.DELETED
+        }
+        gone -= {annotation.id for annotation in annotations}
+        # A task that is deleted while it is being listed comes without its annotations, so look again.
+        if (
+            gone
+            and (now := self._server.task(task["id"]))
+            and question_in(now, self._workspace.paths.id) == question.id
+        ):
+            for annotation_id in gone - {annotation["id"] for annotation in now["annotations"]}:
+                record_deletion(self._workspace, question.id, annotation_id, listed_at)
 
     def _task_count(self) -> int:
-        project = self._server.project(self._link.project)
-        if project is None or project.created != self._link.project_created:
-            raise LabelStudioError(
-                f"Project {self._link.project} is gone from Label Studio at {self._link.url}. Its answers "
-                "are safe in the workspace. Run `reid connect`, or restart `reid up`, to carry on in a new one."
-            )
-        return project.tasks
+        return self._server.linked_project(self._link.project, self._link.project_created).tasks

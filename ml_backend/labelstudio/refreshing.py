@@ -9,7 +9,7 @@ from itertools import islice
 from ml_backend.errors import ReidError
 from ml_backend.labelstudio.link import Link
 from ml_backend.labelstudio.server import Json, server_at
-from ml_backend.labelstudio.tasks import prediction, suggestion_in, task_data
+from ml_backend.labelstudio.tasks import prediction, question_in, suggestion_in, task_data
 from ml_backend.workspace.live import LiveLoop
 from ml_backend.workspace.questions import Question, State
 
@@ -56,7 +56,7 @@ class Refresher:
     def after_deletion(self, link: Link) -> list[Future[None]]:
         """A task whose answer was deleted goes back to the head of the queue, as it was back then."""
         head = self._workspace.questions.in_state(State.OPEN)[:2]
-        return [self._threads.submit(self._rewrite, link, question.id) for question in head]
+        return [self._threads.submit(self._rewrite, link, question.id, verify=True) for question in head]
 
     def while_idle(self, link: Link) -> None:
         """For whoever starts or comes back: the head of the queue, but no task in someone's hands."""
@@ -64,7 +64,7 @@ class Refresher:
         left = [q for q in waiting if q.served_at and q.served_at < time.time() - _RECENT_SECONDS]
         unserved = [question for question in waiting if question.served_at is None]
         for question in unserved[:1] + self._workspace.questions.in_state(State.SKIPPED)[:1] + left[:_IDLE_MOST]:
-            self._rewrite(link, question.id)
+            self._rewrite(link, question.id, verify=True)
         for number in self._sent.keys() - {question.id for question in waiting}:
             self._sent.pop(number, None)
 
@@ -72,7 +72,8 @@ class Refresher:
         entries = self._workspace.log.latest_by_annotation(question.id).values()
         return any(entry.annotator == annotator for _, entry in entries)
 
-    def _rewrite(self, link: Link, number: int) -> None:
+    def _rewrite(self, link: Link, number: int, *, verify: bool = False) -> None:
+        """Unless an answer has just come from the project, it may have been emptied, and its ids given to another's."""
         # Ranked inside the lock, so that older candidates never land on top of newer ones.
         with self._locks[number % len(self._locks)]:
             with self._live.current() as loop:
@@ -87,11 +88,15 @@ class Refresher:
                     score = loop.recommend(question.crop).chance_of(suggested)
                     prefill = prediction(suggested, score, self._live.published.model)
             try:
-                if self._sent.get(number) != data:
+                if self._sent.get(number) != data and (not verify or self._is_ours(link, question.task, number)):
                     _send(link, question.task, data, prefill)
                     self._sent[number] = data
             except ReidError as error:
                 _log.warning("%s", error)
+
+    def _is_ours(self, link: Link, task: int, question: int) -> bool:
+        found = server_at(link.url, link.token).task(task)
+        return found is not None and question_in(found, self._workspace.paths.id) == question
 
 
 def _send(link: Link, task: int, data: Json, prefill: Json | None) -> None:

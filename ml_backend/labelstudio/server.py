@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from email.utils import parsedate_to_datetime
 from functools import cache
+from itertools import islice
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -40,6 +41,8 @@ class ProjectSummary:
     label_config: str
     tasks: int
     has_instructions: bool
+    sampling: str
+    model_version: str
 
     @classmethod
     def of(cls, project: Any) -> "ProjectSummary":
@@ -51,6 +54,8 @@ class ProjectSummary:
             project.label_config or "",
             project.task_number or 0,
             bool(project.expert_instruction),
+            project.sampling or "",
+            project.model_version or "",
         )
 
 
@@ -89,17 +94,37 @@ class Server:
                 return None
             raise
 
-    def tasks(self, project: int, changed_after: datetime | None = None) -> tuple[datetime, list[Json]]:
-        """The server's time at the start, and the tasks with their annotations but not their bulky data."""
-        pages = list(self._pages(project, _LISTED_FIELDS, changed_after))
-        return pages[0][0], [task for _, page in pages for task in page]
+    def linked_project(self, project: int, created: float) -> ProjectSummary:
+        found = self.project(project)
+        if found is None or found.created != created:
+            raise LabelStudioError(
+                f"Project {project} is gone from Label Studio at {self.url}. Its answers "
+                "are safe in the workspace. Run `reid connect`, or restart `reid up`, to carry on in a new one."
+            )
+        return found
 
-    def tasks_with_data(self, project: int) -> Iterator[Json]:
-        return (task for _, page in self._pages(project, "id,meta,data", None) for task in page)
+    def task(self, task: int) -> Json | None:
+        try:
+            found: Json = self._get("show a task", f"/api/tasks/{task}/")[1]
+        except LabelStudioError as error:
+            if error.status == 404:
+                return None
+            raise
+        return found
+
+    def tasks(
+        self, project: int, changed_after: datetime | None = None, *, after: int = 0, pages: int | None = None
+    ) -> tuple[datetime, list[Json]]:
+        """The server's time at the start, and the tasks with their annotations but not their bulky data."""
+        listed = list(islice(self._pages(project, _LISTED_FIELDS, changed_after, after), pages))
+        return listed[0][0], [task for _, page in listed for task in page]
+
+    def tasks_with_data(self, project: int, after: int = 0) -> Iterator[Json]:
+        return (task for _, page in self._pages(project, "id,meta,data", None, after) for task in page)
 
     def tasks_with_annotations(self, project: int) -> Iterator[Json]:
         fields = f"{_LISTED_FIELDS},data,ground_truth"
-        return (task for _, page in self._pages(project, fields, None) for task in page)
+        return (task for _, page in self._pages(project, fields, None, 0) for task in page)
 
     def download(self, url: str, most_bytes: int) -> bytes:
         """A task's image. The token goes to this server alone, and httpx drops it on a redirect to another."""
@@ -124,16 +149,15 @@ class Server:
         return bytes(content)
 
     def _pages(
-        self, project: int, fields: str, changed_after: datetime | None
+        self, project: int, fields: str, changed_after: datetime | None, last: int
     ) -> Iterator[tuple[datetime, list[Json]]]:
         """Paged by id, since numbered pages skip a task when an earlier one is deleted meanwhile."""
-        last = 0
         while True:
             filters = [_greater("id", "Number", last)]
             if changed_after:
                 filters.append(_greater("updated_at", "Datetime", f"{changed_after:%Y-%m-%dT%H:%M:%S.%fZ}"))
             query = {"filters": {"conjunction": "and", "items": filters}, "ordering": ["tasks:id"]}
-            reply = self._get(
+            sent_at, page = self._get(
                 "list the tasks",
                 "/api/tasks",
                 project=project,
@@ -142,9 +166,8 @@ class Server:
                 include=fields,
                 query=json.dumps(query),
             )
-            page = reply.json()
-            yield parsedate_to_datetime(reply.headers["Date"]), page["tasks"]
-            if len(page["tasks"]) >= page["total"]:
+            yield sent_at, page["tasks"]
+            if len(page["tasks"]) >= page["total"] or not page["tasks"]:
                 return
             last = page["tasks"][-1]["id"]
 
@@ -153,13 +176,18 @@ class Server:
             reply = self._http.get(self.url + path, headers=self.sdk.get_auth_headers())
         return reply.content == content
 
-    def _get(self, what: str, path: str, **parameters: str | int) -> httpx.Response:
+    def _get(self, what: str, path: str, **parameters: str | int) -> tuple[datetime, Json]:
         """Plain JSON, in the shape that webhooks have. The SDK's models would reshape it, slowly."""
         with self.doing(what):
             reply = self._http.get(self.url + path, params=parameters, headers=self.sdk.get_auth_headers())
         if not reply.is_success:
             raise _refusal(self.url, what, reply.status_code, reply.text)
-        return reply
+        try:
+            return parsedate_to_datetime(reply.headers["Date"]), reply.json()
+        except ValueError:
+            raise LabelStudioError(
+                f"Label Studio at {self.url} was asked to {what}, and its reply broke off."
+            ) from None
 
 
 def is_healthy(url: str) -> bool:
@@ -169,6 +197,15 @@ def is_healthy(url: str) -> bool:
             return client.get(f"{url}/health", timeout=5, follow_redirects=True).is_success
     except httpx.HTTPError:
         return False
+
+
+def fetch(url: str, password: str | None = None) -> bytes | None:
+    """From the backend, at an address that the admin gave."""
+    try:
+        with _client(url) as client:
+            return client.get(url, timeout=10, auth=("reid", password) if password else None).raise_for_status().content
+    except httpx.HTTPError:
+        return None
 
 
 def _client(url: str) -> httpx.Client:

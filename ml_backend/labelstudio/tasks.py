@@ -11,12 +11,15 @@ from ml_backend.core.loop import Loop
 from ml_backend.core.review import Lineup, open_candidates
 from ml_backend.labelstudio.link import Link
 from ml_backend.labelstudio.server import Json
-from ml_backend.workspace.questions import Question
+from ml_backend.workspace.questions import Kind, Question
 
 NEW, UNUSABLE, UNSURE, OTHER = "new", "unusable", "unsure", "other"
 SAME, DIFFERENT = "same", "different"
 _PORTRAITS = 4
-_PICTURE = re.compile(r'<img [^>]*/([0-9a-f]{2}/[0-9a-f]+\.png)">')
+_FILE = r"/([0-9a-f]{2}/[0-9a-f]+\.png)(?:\?s=[0-9a-f]+)?"
+_PICTURE = re.compile(f'<img [^>]*{_FILE}">')
+_SOURCE = re.compile(f'src="[^"]*{_FILE}"')
+_GALLERY = re.compile(r'(?<=href=")[^"]*\?key=[0-9a-f]+')
 _NAME = re.compile(r"#([0-9]+)<em>[^<]*</em>")
 _PAGE_KEYS = "qwert"
 # A key can belong to one card only, so each page's digits take another modifier.
@@ -41,9 +44,17 @@ def number_in(value: object, prefix: str) -> int | None:
     return int(match[1]) if match else None
 
 
-def task_meta(workspace_id: str, question: int) -> Json:
+def task_meta(workspace_id: str, question: Question) -> Json:
     """Tasks are known by this and not by their ids, which Label Studio reuses."""
-    return {"reid_workspace": workspace_id, "reid_question": question}
+    meta = {"reid_workspace": workspace_id, "reid_question": question.id, "reid_kind": question.kind}
+    if isinstance(lineup := question.subject, Lineup):
+        return meta | {"reid_lineup": [lineup.identity, *lineup.candidates]}
+    return meta
+
+
+def asked_in(task: Json) -> tuple[Kind, Lineup | None]:
+    numbers = task["meta"].get("reid_lineup")
+    return Kind(task["meta"]["reid_kind"]), Lineup(numbers[0], tuple(numbers[1:])) if numbers else None
 
 
 def question_in(task: Json, workspace_id: str) -> int | None:
@@ -103,7 +114,7 @@ class _Screen:
     def _frame(self, crop: int | None, query: str, cards: int, answers: list[Json], suggested: str) -> Json:
         gallery = escape(self.link.gallery_url + ("" if crop is None else f"&like={crop}"))
         return {
-            "image": self.link.image_prefix + ("" if crop is None else self.files[crop]),
+            "image": self.link.picture_url("" if crop is None else self.files[crop]),
             "crop": crop,
             "query": f'{query}<a href="{gallery}" target="_blank">Search all people</a>',
             "pages": [_page(number, cards) for number in range(max(1, -(-cards // PAGE)))],
@@ -133,7 +144,7 @@ class _Screen:
         return f"#{identity}<em>{name}</em>" if name else f"#{identity}"
 
     def _picture(self, crop: int, lazy: bool = False) -> str:
-        return f'<img{" loading=lazy" if lazy else ""} src="{escape(self.link.image_prefix + self.files[crop])}">'
+        return f'<img{" loading=lazy" if lazy else ""} src="{escape(self.link.picture_url(self.files[crop]))}">'
 
 
 def _button(value: str, letter: str, text: str, suggested: str) -> Json:
@@ -166,6 +177,28 @@ def without(data: Json, files: set[str], identities: set[int]) -> Json | None:
 
     answers = [{**answer, "html": scrubbed(answer["html"])} for answer in data["answers"]]
     return {**data, "query": scrubbed(data["query"]), "answers": answers}
+
+
+def readdressed(data: Json, link: Link) -> Json:
+    """A task's data, with the addresses of its pictures and of the gallery as this link gives them."""
+
+    def mended(html: str) -> str:
+        html = _SOURCE.sub(lambda picture: f'src="{escape(link.picture_url(picture[1]))}"', html)
+        return _GALLERY.sub(lambda _: escape(link.gallery_url), html)
+
+    answers = [{**answer, "html": mended(answer["html"])} for answer in data["answers"]]
+    image = link.picture_url("".join(files_in(data["image"])))
+    return {**data, "image": image, "query": mended(data["query"]), "answers": answers}
+
+
+def files_in(text: str) -> list[str]:
+    return re.findall(_FILE + '(?="|$)', text)
+
+
+def cards_in(task: Json) -> dict[int, list[str]]:
+    """The files of each card's pictures, by its identity."""
+    cards = ((number_in(answer["value"], f"(?:id|{SAME})"), answer["html"]) for answer in task["data"]["answers"])
+    return {identity: files_in(html) for identity, html in cards if identity}
 
 
 def suggestion_in(task: Json) -> int | None:

@@ -1,27 +1,31 @@
 """Training batches: a few crops each of several people, augmented."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from ml_backend.core.arrays import NOBODY, Ints
 from ml_backend.model.pixels import Pixels
-from ml_backend.model.presets import BATCH
 
 VIEWS = 4
 _ERASE_CHANCE = 0.5
 
 
-def sample_batches(labels: Ints, cameras: Ints, rng: np.random.Generator) -> Iterator[Ints]:
-    """Endless (people, VIEWS) arrays of crops. Each person comes once before any comes again."""
-    crops = np.flatnonzero(labels != NOBODY)
-    crops = crops[np.argsort(labels[crops], kind="stable")]
-    people = np.split(crops, np.flatnonzero(np.diff(labels[crops])) + 1)
-    at_once = min(BATCH // VIEWS, len(people))
-    while True:
-        order = rng.permutation(len(people))
-        for start in range(0, len(people) - at_once + 1, at_once):
-            yield np.stack([_views(people[p], cameras, rng) for p in order[start : start + at_once]])
+class Sampler:
+    """Each person comes once before any comes again."""
+
+    def __init__(self, labels: Ints, cameras: Ints, rng: np.random.Generator) -> None:
+        crops = np.flatnonzero(labels != NOBODY)
+        crops = crops[np.argsort(labels[crops], kind="stable")]
+        self._people = np.split(crops, np.flatnonzero(np.diff(labels[crops])) + 1)
+        self._cameras, self._rng = cameras, rng
+        self.to_come: list[int] = []
+
+    def draw(self, size: int) -> Ints:
+        """Up to this many crops, as (people, VIEWS)."""
+        at_once = min(size // VIEWS, len(self._people))
+        if len(self.to_come) < at_once:
+            self.to_come = self._rng.permutation(len(self._people)).tolist()
+        drawn, self.to_come = self.to_come[:at_once], self.to_come[at_once:]
+        return np.stack([_views(self._people[person], self._cameras, self._rng) for person in drawn])
 
 
 def _views(crops: Ints, cameras: Ints, rng: np.random.Generator) -> Ints:

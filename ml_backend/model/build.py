@@ -1,6 +1,8 @@
 """The heavy job: a snapshot in, a model version out. It never opens the database."""
 
+import shutil
 import time
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -8,71 +10,105 @@ import torch
 
 from ml_backend.core.arrays import Ints
 from ml_backend.core.heads import Heads
+from ml_backend.model import resident
+from ml_backend.model.checkpoints import Checkpoint
 from ml_backend.model.embedding import Embedder
 from ml_backend.model.network import SiameseNetwork
-from ml_backend.model.pixels import decoded
-from ml_backend.model.presets import architecture_for, pick_device, steps_for
+from ml_backend.model.pixels import Pixels, decoded
+from ml_backend.model.presets import BATCH, architecture_for, pick_device, steps_for
+from ml_backend.model.shards import Shards
 from ml_backend.model.training import train
-from ml_backend.model.weights import load_network, pretrained_network, save_network
+from ml_backend.model.weights import pretrained_network, save_network
 from ml_backend.progress import Progress
 from ml_backend.workspace.files import publishing
 from ml_backend.workspace.versions import ModelCard, ModelVersion, Snapshot
 
 
-def build_version(
-    snapshot: Snapshot,
-    destination: ModelVersion,
-    *,
-    image_root: Path,
-    pixel_cache: Path,
-    device_name: str,
-    progress: Progress,
-) -> None:
-    """Train if the snapshot has labels, then embed the pool. The parent lies beside the destination."""
-    started = time.monotonic()
-    device = pick_device(device_name)
-    torch.manual_seed(snapshot.seed)
-    parent = ModelVersion(destination.folder.parent / snapshot.parent) if snapshot.parent else None
-    network, rounds = _starting_network(snapshot, parent, device)
-    images = [image_root / name if name else None for name in snapshot.files]
-    pixels = decoded(images, network.architecture.image_height, pixel_cache, progress)
-    cameras = np.array(snapshot.cameras)
-    steps = 0
-    classes: Ints | None = None
-    if snapshot.labels is not None:
-        steps = snapshot.rounds * steps_for(snapshot.options, device, len(images))
-        labels = np.array(snapshot.labels)
-        classes = train(
-            network,
-            pixels,
-            labels,
-            cameras,
-            steps=steps,
-            device=device,
-            seed=snapshot.seed,
-            progress=progress,
-        )
-    elif parent and (inherited := parent.heads()):
-        classes = inherited.identities
+@dataclass(frozen=True)
+class Builder:
+    """What it has finished lies in `work`, where the next builder finds it after an interruption."""
 
-    # An imported model is trained, and has no heads for this pool's people.
-    trained = classes is not None or rounds > 0
-    projection, features, head_features = Embedder(network, trained, device).embed_pool(pixels, cameras, progress)
-    forgotten = np.array([image is None for image in images])
-    features[forgotten], head_features[forgotten] = 0, 0
-    heads = None if classes is None else Heads(head_features, classes, *_head_weights(network))
-    card = ModelCard(
-        architecture=network.architecture,
-        device=device.type,
-        trained=trained,
-        steps=steps,
-        rounds=rounds + (snapshot.rounds if steps else 0),
-        crops=len(images),
-        seconds=time.monotonic() - started,
-    )
-    with publishing(destination.folder) as folder:
-        save_network(network, ModelVersion(folder))
-        ModelVersion(folder).write(card, features, projection, heads)
+    snapshot: Snapshot
+    image_root: Path
+    pixel_cache: Path
+    work: Path
+    device_name: str
+    progress: Progress
+
+    def build(self, destination: ModelVersion, *, halvings: int = 0) -> None:
+        """Train if the snapshot has labels, then embed the pool. The parent lies beside the destination."""
+        started = time.monotonic()
+        if not self._finished.folder.exists():
+            self._make_network(destination.folder.parent, BATCH >> halvings)
+        network, shards = self.embed()
+        projection, features, head_features = shards.gather()
+        forgotten = np.array([not name for name in self.snapshot.files])
+        features[forgotten], head_features[forgotten] = 0, 0
+        classes = np.load(self._finished.folder / "classes.npy")
+        heads = Heads(head_features, classes, *_head_weights(network)) if len(classes) else None
+        card = self._finished.card().model_copy(update={"seconds": time.monotonic() - started})
+        with publishing(destination.folder) as folder:
+            shutil.copyfile(self._finished.weights, ModelVersion(folder).weights)
+            ModelVersion(folder).write(card, features, projection, heads)
+
+    def embed(self) -> tuple[SiameseNetwork, Shards]:
+        """The part that other workers can join, once the network is finished."""
+        network = resident.take(self._finished)
+        resident.keep(network, self._finished)
+        embedder = Embedder(network, self._finished.card().trained, pick_device(self.device_name))
+        cameras = np.array(self.snapshot.cameras)
+        shards = Shards(self.work, embedder, self._pixels(network), cameras, self.progress)
+        shards.work()
+        return network, shards
+
+    @property
+    def _finished(self) -> ModelVersion:
+        return ModelVersion(self.work / "network")
+
+    def _pixels(self, network: SiameseNetwork) -> Pixels:
+        images = [self.image_root / name if name else None for name in self.snapshot.files]
+        return decoded(images, network.architecture.image_height, self.pixel_cache, self.progress)
+
+    def _make_network(self, models: Path, batch: int) -> None:
+        snapshot, device = self.snapshot, pick_device(self.device_name)
+        torch.manual_seed(snapshot.seed)
+        parent = ModelVersion(models / snapshot.parent) if snapshot.parent else None
+        network, rounds = _starting_network(snapshot, parent, device)
+        steps = 0
+        classes: Ints = np.zeros(0, dtype=np.int64)
+        if snapshot.labels is not None:
+            steps = snapshot.rounds * steps_for(snapshot.options, device, len(snapshot.files))
+            # A worker with another kind of device may have begun with another network.
+            kind = "{backbone}-{stages}-{image_height}".format(**dict(network.architecture))
+            classes = train(
+                network,
+                self._pixels(network),
+                np.array(snapshot.labels),
+                np.array(snapshot.cameras),
+                steps=steps,
+                device=device,
+                seed=snapshot.seed,
+                progress=self.progress,
+                checkpoint=Checkpoint(self.work / f"{kind}.safetensors"),
+                batch=batch,
+            )
+        elif parent and (inherited := parent.heads()):
+            classes = inherited.identities
+        card = ModelCard(
+            architecture=network.architecture,
+            device=device.type,
+            # An imported model is trained, and has no heads for this pool's people.
+            trained=bool(len(classes) or rounds),
+            steps=steps,
+            rounds=rounds + (snapshot.rounds if steps else 0),
+            crops=len(snapshot.files),
+            seconds=0,
+        )
+        with publishing(self._finished.folder) as folder:
+            save_network(network, ModelVersion(folder))
+            ModelVersion(folder).write_card(card)
+            np.save(folder / "classes.npy", classes)
+        resident.keep(network, self._finished)
 
 
 def _starting_network(
@@ -82,14 +118,14 @@ def _starting_network(
     architecture = architecture_for(snapshot.options, device)
     if parent and (card := parent.card()).trained:
         if snapshot.labels is None:
-            return load_network(parent), card.rounds
+            return resident.take(parent), card.rounds
         # The weights fit any image size.
         same_layers = (card.architecture.backbone, card.architecture.stages) == (
             architecture.backbone,
             architecture.stages,
         )
         if same_layers and not snapshot.options.from_scratch:
-            network = load_network(parent)
+            network = resident.take(parent)
             network.architecture = architecture
             return network, card.rounds
     return pretrained_network(architecture, snapshot.options.weights), 0

@@ -1,8 +1,8 @@
 """Running the network over many crops."""
 
 import copy
-from collections.abc import Iterator
-from itertools import chain, pairwise
+from functools import partial
+from itertools import pairwise
 
 import numpy as np
 import torch
@@ -10,7 +10,8 @@ from torch import Tensor, nn
 from torch.nn.utils import fuse_conv_bn_eval
 
 from ml_backend.core.arrays import Floats, Ints
-from ml_backend.core.projection import Projection, fit_projection
+from ml_backend.core.projection import Projection
+from ml_backend.model.memory import within_memory
 from ml_backend.model.network import FEATURES, SiameseNetwork, stripes
 from ml_backend.model.pixels import Pixels
 from ml_backend.model.presets import compute_type
@@ -19,8 +20,7 @@ from ml_backend.progress import Progress
 # For the stem and each stage. Early stages hold the colours of clothes, which ImageNet learns to drop.
 _STRIPES = (8, 8, 8, 4, 2)
 _STRIPE_WEIGHTS = (2.0, 2.0, 1.0, 0.7, 0.35)
-_BATCH = 64
-_PROJECTION_SAMPLE = 16_000
+BATCH = 64
 
 
 class Embedder:
@@ -28,6 +28,7 @@ class Embedder:
 
     def __init__(self, network: SiameseNetwork, trained: bool, device: torch.device) -> None:
         self._trained, self._device, self._dtype = trained, device, compute_type(device)
+        self._batch = BATCH
         self._network = copy.deepcopy(network).eval()
         _fold_batch_norms(self._network.trunk)
         self._network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
@@ -35,36 +36,26 @@ class Embedder:
         weights = np.repeat(_STRIPE_WEIGHTS[: len(sizes)], sizes)
         # The trained feature weighs as much as all the stripes together.
         lead = np.full(FEATURES if trained else 0, np.linalg.norm(weights) / FEATURES**0.5)
-        self._weights = np.concatenate([lead, weights]).astype(np.float32)
-
-    def embed_pool(self, pixels: Pixels, cameras: Ints, progress: Progress) -> tuple[Projection, Floats, Floats]:
-        """A projection fitted to the pool, the pool's projected features, and what the heads take."""
-        order = np.random.default_rng(0).permutation(len(pixels))
-        sample, rest = np.sort(order[:_PROJECTION_SAMPLE]), np.sort(order[_PROJECTION_SAMPLE:])
-        outputs = np.vstack([output for _, output in self.outputs(pixels, sample, progress)])
-        projection = fit_projection(outputs, cameras[sample], self._weights)
-        features = np.empty((len(pixels), projection.basis.shape[1]), dtype=np.float16)
-        head_features = np.empty((len(pixels), FEATURES), dtype=np.float32)
-        for crops, output in chain([(sample, outputs)], self.outputs(pixels, rest, progress)):
-            features[crops], head_features[crops] = projection(output, cameras[crops]), output[:, :FEATURES]
-        return projection, features, head_features
+        self.weights = np.concatenate([lead, weights]).astype(np.float32)
 
     def embed(self, pixels: Pixels, cameras: Ints, projection: Projection, progress: Progress) -> Floats:
         """Features of crops from outside the pool. Nothing is fitted to them."""
-        batches = self.outputs(pixels, np.arange(len(pixels)), progress)
-        return np.vstack([projection(output, cameras[crops]) for crops, output in batches])
-
-    def outputs(self, pixels: Pixels, crops: Ints, progress: Progress) -> Iterator[tuple[Ints, Floats]]:
+        features = []
         # In long runs, because numpy's and torch's threads slow each other when they alternate.
-        for start in range(0, len(crops), 32 * _BATCH):
-            run = crops[start : start + 32 * _BATCH]
-            yield run, self._run(pixels[run])
-            progress("Embedding", start + len(run), len(crops))
+        for start in range(0, len(pixels), 32 * BATCH):
+            crops = np.arange(start, min(start + 32 * BATCH, len(pixels)))
+            features.append(projection(self.outputs(pixels[crops]), cameras[crops]))
+            progress("Embedding", start + len(crops), len(pixels))
+        return np.vstack(features)
 
-    def _run(self, images: Pixels) -> Floats:
+    def outputs(self, images: Pixels) -> Floats:
+        outputs, self._batch = within_memory(partial(self._run, images), self._batch, least=1)
+        return outputs
+
+    def _run(self, images: Pixels, size: int) -> Floats:
         mixed = torch.autocast(self._device.type, self._dtype, enabled=self._dtype is not torch.float32)
         with torch.no_grad(), mixed:
-            batches = torch.from_numpy(images).split(_BATCH)  # type: ignore[no-untyped-call]
+            batches = torch.from_numpy(images).split(size)  # type: ignore[no-untyped-call]
             outputs = [network_output(self._network, batch.to(self._device), self._trained) for batch in batches]
             return torch.cat(outputs).cpu().numpy()
 

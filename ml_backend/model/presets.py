@@ -17,6 +17,12 @@ def pick_device(name: str) -> torch.device:
     return torch.device("cuda" if name != "cpu" and torch.cuda.is_available() else "cpu")
 
 
+def describe_device(name: str) -> str:
+    device = pick_device(name)
+    kind = torch.cuda.get_device_name(device) if device.type == "cuda" else "CPU"
+    return f"{kind} with {str(compute_type(device)).removeprefix('torch.')}"
+
+
 def compute_type(device: torch.device) -> torch.dtype:
     if device.type == "cuda":
         return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16

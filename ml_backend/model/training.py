@@ -1,6 +1,8 @@
 """Training the siamese network."""
 
-from itertools import islice
+import logging
+import math
+from typing import Any
 
 import numpy as np
 import torch
@@ -9,14 +11,18 @@ from torch.nn import functional
 
 from ml_backend.core.arrays import NOBODY, Ints
 from ml_backend.errors import ReidError
-from ml_backend.model.batches import VIEWS, augment, sample_batches
+from ml_backend.model.batches import VIEWS, Sampler, augment
+from ml_backend.model.checkpoints import Checkpoint
 from ml_backend.model.losses import identification_loss, ranking_loss, verification_loss
+from ml_backend.model.memory import within_memory
 from ml_backend.model.muon import ConvolutionMuon
 from ml_backend.model.network import FEATURES, SiameseNetwork
 from ml_backend.model.pixels import Pixels
-from ml_backend.model.presets import compute_type
+from ml_backend.model.presets import BATCH, compute_type
 from ml_backend.progress import Progress
 
+_log = logging.getLogger(__name__)
+_LEAST_BATCH = 4 * VIEWS
 _KERNEL_RATE, _NORM_RATE, _HEAD_RATE = 0.015, 6e-4, 2e-3
 _RANKING_WEIGHT = 5.0
 _WARM_UP = 0.1
@@ -33,43 +39,84 @@ def train(
     device: torch.device,
     seed: int,
     progress: Progress,
+    checkpoint: Checkpoint | None = None,
+    batch: int = BATCH,
 ) -> Ints:
-    """Train in place, on at least two identities. Returns the identification head's classes."""
-    identities = np.unique(labels[labels != NOBODY])
-    network.identification = nn.Parameter(torch.zeros(len(identities), FEATURES))
-    network.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
-    dtype = compute_type(device)
-    optimisers = _optimisers(network, dtype)
-    schedules = [
-        torch.optim.lr_scheduler.LambdaLR(optimiser, lambda step: _rate(step, steps)) for optimiser in optimisers
-    ]
-    scaler = torch.amp.GradScaler(device.type, enabled=dtype is torch.float16)
-    started = torch.zeros(len(identities), dtype=torch.bool, device=device)
-    rng = np.random.default_rng(seed)
-    for step, batch in enumerate(islice(sample_batches(labels, cameras, rng), steps), start=1):
-        brightness = rng.uniform(1 - _BRIGHTNESS, 1 + _BRIGHTNESS, (batch.size, 1, 1, 1))
-        images = torch.from_numpy(augment(pixels[batch.ravel()], rng)).to(device)
+    """Train in place, on at least two identities, from the checkpoint if there is one. Returns the head's classes."""
+    trainer = _Trainer(network, pixels, labels, cameras, device, seed)
+    done = 0
+    if checkpoint and (facts := checkpoint.load(network, trainer.optimisers)):
+        done, batch = facts["step"], min(batch, facts["batch"])
+        trainer.restore(facts)
+        _log.info("Carrying on from step %d.", done)
+    for step in range(done + 1, steps + 1):
+        loss, batch = within_memory(trainer.find_gradients, batch, _LEAST_BATCH)
+        if not math.isfinite(loss):
+            raise ReidError(f"Training diverged at step {step}. The published model is unchanged.")
+        trainer.update(_rate(step - 1, steps))
+        if checkpoint and checkpoint.is_due():
+            checkpoint.save(network, trainer.optimisers, {"step": step, "batch": batch, **trainer.facts()})
+        progress("Training", step, steps)
+    return trainer.identities
+
+
+class _Trainer:
+    def __init__(
+        self, network: SiameseNetwork, pixels: Pixels, labels: Ints, cameras: Ints, device: torch.device, seed: int
+    ) -> None:
+        self._network, self._pixels, self._labels, self._device = network, pixels, labels, device
+        self.identities = np.unique(labels[labels != NOBODY])
+        network.identification = nn.Parameter(torch.zeros(len(self.identities), FEATURES))
+        network.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
+        self._dtype = compute_type(device)
+        self.optimisers = _optimisers(network, self._dtype)
+        self._scaler = torch.amp.GradScaler(device.type, enabled=self._dtype is torch.float16)
+        self._started = torch.zeros(len(self.identities), dtype=torch.bool, device=device)
+        self._rng = np.random.default_rng(seed)
+        self._sampler = Sampler(labels, cameras, self._rng)
+
+    def find_gradients(self, size: int) -> float:
+        """Returns the loss."""
+        network, device, batch = self._network, self._device, self._sampler.draw(size)
+        network.zero_grad()
+        brightness = self._rng.uniform(1 - _BRIGHTNESS, 1 + _BRIGHTNESS, (batch.size, 1, 1, 1))
+        images = torch.from_numpy(augment(self._pixels[batch.ravel()], self._rng)).to(device)
         images = images * torch.tensor(brightness, dtype=torch.float32, device=device)
-        people = torch.from_numpy(np.searchsorted(identities, labels[batch[:, 0]])).to(device)
-        with torch.autocast(device.type, dtype, enabled=dtype is not torch.float32):
+        people = torch.from_numpy(np.searchsorted(self.identities, self._labels[batch[:, 0]])).to(device)
+        with torch.autocast(device.type, self._dtype, enabled=self._dtype is not torch.float32):
             features, _ = network(images)
-        _start_classes(network, features, people, started)
+        _start_classes(network, features, people, self._started)
         classes = people.repeat_interleave(VIEWS)
         loss = (
             identification_loss(network.identify(features), classes)
             + verification_loss(network.verify(features), classes)
             + _RANKING_WEIGHT * ranking_loss(features, classes)
         )
-        if not loss.isfinite():
-            raise ReidError(f"Training diverged at step {step}. The published model is unchanged.")
-        network.zero_grad()
-        scaler.scale(loss).backward()  # type: ignore[no-untyped-call]
-        for optimiser, schedule in zip(optimisers, schedules, strict=True):
-            scaler.step(optimiser)
-            schedule.step()
-        scaler.update()
-        progress("Training", step, steps)
-    return identities
+        self._scaler.scale(loss).backward()  # type: ignore[no-untyped-call]
+        return loss.item()
+
+    def update(self, share_of_full_rate: float) -> None:
+        for optimiser in self.optimisers:
+            for group in optimiser.param_groups:
+                group["lr"] = group.setdefault("full_rate", group["lr"]) * share_of_full_rate
+            self._scaler.step(optimiser)
+        self._scaler.update()
+
+    def facts(self) -> dict[str, Any]:
+        """What decides the steps to come, besides the weights and the optimisers."""
+        return {
+            "rng": self._rng.bit_generator.state,
+            "to_come": self._sampler.to_come,
+            "started": self._started.tolist(),
+            "scaler": self._scaler.state_dict(),
+        }
+
+    def restore(self, facts: dict[str, Any]) -> None:
+        self._rng.bit_generator.state, self._sampler.to_come = facts["rng"], facts["to_come"]
+        self._started = torch.tensor(facts["started"], device=self._device)
+        # Empty if a device without float16 began this training.
+        if facts["scaler"]:
+            self._scaler.load_state_dict(facts["scaler"])
 
 
 def _optimisers(network: SiameseNetwork, dtype: torch.dtype) -> list[torch.optim.Optimizer]:

@@ -3,17 +3,16 @@
 import time
 from concurrent.futures import wait
 
-from pydantic import BaseModel
-
 from ml_backend.core.answers import Verdict
 from ml_backend.core.arrays import NOBODY
 from ml_backend.errors import ReidError
-from ml_backend.labelstudio.annotations import Annotation, Id
-from ml_backend.labelstudio.link import read_link
+from ml_backend.labelstudio.annotations import Annotation
+from ml_backend.labelstudio.link import read_link, require_link
 from ml_backend.labelstudio.recording import record, record_deletion
 from ml_backend.labelstudio.refreshing import Refresher
 from ml_backend.labelstudio.server import Json
 from ml_backend.labelstudio.tasks import prediction, question_in, suggestion_in
+from ml_backend.service.calls import Call, Event
 from ml_backend.service.queues import Listing
 from ml_backend.settings import Settings
 from ml_backend.workspace.live import LiveLoop
@@ -26,18 +25,6 @@ _WEBHOOK_SECONDS = 0.85
 _NEW_PERSON_SECONDS = 4
 
 
-class Reference(BaseModel):
-    id: Id
-
-
-class Event(BaseModel):
-    action: str
-    project: Reference | None = None
-    task: Json | None = None
-    annotation: Annotation | list[Json] | None = None
-    annotations: list[Reference] = []
-
-
 class Backend:
     def __init__(self, workspace: Workspace, settings: Settings) -> None:
         self._workspace, self._settings = workspace, settings
@@ -46,8 +33,16 @@ class Backend:
         self._refresher = Refresher(self.live)
 
     def model_version(self) -> str:
-        published = self._workspace.published()
-        return published.model if published else "none"
+        with self.live.current():
+            return self.live.published.model if self.live.published else "none"
+
+    def admit(self, call: Call) -> None:
+        link = read_link(self._workspace.paths, self._settings)
+        if call.project_id is not None and (link is None or call.project_id != link.project):
+            raise ReidError("This backend is not connected to that project. Run `reid connect`.")
+        # Here and not in `handle`, which label-studio-ml 2.x does not call for this event.
+        if isinstance(call, Event) and call.action == "PROJECT_UPDATED":
+            self._workspace.database.put("webhook_seen_at", time.time())
 
     def predict(self, tasks: list[Json]) -> list[Json | list[Json]]:
         """One entry a task. An empty list stands for no prediction."""
@@ -69,15 +64,11 @@ class Backend:
 
     def handle(self, event: Event) -> None:
         deadline = time.monotonic() + _WEBHOOK_SECONDS
-        link = read_link(self._workspace.paths, self._settings)
-        if link is None or event.project is None or event.project.id != link.project:
-            raise ReidError("This backend is not connected to that project.")
+        link = require_link(self._workspace.paths, self._settings)
         question = self._question_of(event.task) if event.task else None
         if event.action == "START_TRAINING":
             self._workspace.models.request_training()
             self._wanted.add(Listing.RECENT)
-        elif event.action == "PROJECT_UPDATED":
-            self._workspace.database.put("webhook_seen_at", time.time())
         elif event.action == "TASKS_DELETED":
             self._wanted.add(Listing.EVERYTHING)
         elif event.action == "ANNOTATIONS_CREATED":
@@ -103,11 +94,6 @@ class Backend:
     def refresh_idle_tasks(self) -> None:
         if link := read_link(self._workspace.paths, self._settings):
             self._refresher.while_idle(link)
-
-    def warm_up(self) -> None:
-        """Load a newly published index now, so that no annotator's request has to."""
-        with self.live.current():
-            pass
 
     def note_correction(self) -> None:
         self._wanted.add(Listing.NOTHING)

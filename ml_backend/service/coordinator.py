@@ -1,7 +1,9 @@
 """One pass over everything that may be due: reconcile, publish, top up the queue, retrain."""
 
-from ml_backend.errors import describe
-from ml_backend.labelstudio.link import read_link
+import time
+
+from ml_backend.errors import ReidError, describe
+from ml_backend.labelstudio.link import read_link, stored_link
 from ml_backend.labelstudio.project import Project
 from ml_backend.service.follow_ups import FollowUps
 from ml_backend.service.queues import Listing, Queues
@@ -48,6 +50,8 @@ class Coordinator:
     def scrub_project(self) -> None:
         with self._workspace.paths.lock("advance"):
             link = read_link(self._workspace.paths, self._settings())
+            if link is None and stored_link(self._workspace.paths, self._given):
+                raise ReidError("This restored workspace is not connected again yet.")
             self._scrub(Project(self._live, link) if link else None)
 
     def refitted(self) -> LiveLoop:
@@ -82,7 +86,11 @@ class Coordinator:
         is_low = questions.count(State.OPEN) <= full // 2
         if listing is not Listing.NOTHING or (is_low and not rounds.are_over()) or follow_ups.need_the_project():
             project.reconcile(everything=listing is Listing.EVERYTHING)
-            self._workspace.database.put("sync_error", None)
+            if listing is Listing.ROLLING:
+                project.recheck_some()
+            with self._workspace.database.transaction():
+                self._workspace.database.put("sync_error", None)
+                self._workspace.database.put("synced_at", time.time())
             if self._workspace.log.annotators() - self._workspace.annotator_names().keys():
                 project.read_members()
         else:
@@ -91,13 +99,12 @@ class Coordinator:
             return
         follow_ups.plan()
         project.withdraw(follow_ups.moot_tasks())
-        due = follow_ups.due()[:full]
+        in_doubt = questions.in_doubt()
+        due = [question for question in follow_ups.due() if question.id not in in_doubt][:full]
         if (waiting := questions.count(State.OPEN)) <= full // 2:
-            rounds.plan(at_least=full // 2 - waiting + 1)
-            planned = [
-                question for question in questions.in_state(State.PLANNED) if question.kind not in PUSHED_AT_ONCE
-            ]
-            due += planned[: full - waiting]
+            rounds.plan(at_least=full // 2 - waiting + 1 + len(in_doubt))
+            planned = [question for question in questions.in_state(State.PLANNED) if question.id not in in_doubt]
+            due += [question for question in planned if question.kind not in PUSHED_AT_ONCE][: full - waiting]
         if due:
             project.push(due)
 

@@ -1,27 +1,32 @@
-"""The light job. Its worker keeps the workspace open and the loop in memory between jobs."""
+"""The light job. Its worker keeps each workspace open, and its loop in memory, between jobs."""
 
 import logging
-from functools import cache
+import sqlite3
 
-from ml_backend.errors import ReidError
+from ml_backend.errors import ReidError, describe
 from ml_backend.service.coordinator import Coordinator
-from ml_backend.service.queues import Listing, Queues, find_redis_url
+from ml_backend.service.queues import Listing, Queues, connect_redis
 from ml_backend.settings import load_settings
+from ml_backend.workspace.roster import workspace_with
 from ml_backend.workspace.workspace import Workspace
 
 _log = logging.getLogger(__name__)
+_open: dict[str, tuple[object, Coordinator]] = {}
 
 
-def advance(listing: str) -> None:
+def advance(workspace_id: str, listing: str) -> None:
     try:
-        _coordinator().advance(Listing(listing))
-    except ReidError as error:
+        _coordinator(workspace_id).advance(Listing(listing))
+    except (ReidError, OSError, sqlite3.OperationalError) as error:
         # `reid status` shows it, and the timer tries again.
-        _log.warning("%s", error)
+        _log.warning("%s", describe(error))
 
 
-@cache
-def _coordinator() -> Coordinator:
+def _coordinator(workspace_id: str) -> Coordinator:
     settings = load_settings()
-    workspace = Workspace.open(settings.workspace)
-    return Coordinator(workspace, settings, Queues(workspace.paths, find_redis_url(workspace.paths, settings)))
+    paths = workspace_with(workspace_id, settings)
+    # A restored workspace may have taken the place of the one that is open.
+    if workspace_id not in _open or _open[workspace_id][0] != (paths, paths.stamp):
+        coordinator = Coordinator(Workspace(paths), settings, Queues(paths, connect_redis(settings, paths)))
+        _open[workspace_id] = (paths, paths.stamp), coordinator
+    return _open[workspace_id][1]

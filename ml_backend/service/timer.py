@@ -1,9 +1,8 @@
-"""The backend's one background thread. Requests leave Redis to it, so a slow Redis delays no Submit."""
+"""A workspace's one background thread. Requests leave Redis to it, so a slow Redis delays no Submit."""
 
 import logging
+import threading
 import time
-from itertools import count
-from typing import NoReturn
 
 from ml_backend.errors import describe
 from ml_backend.service.backend import Backend
@@ -12,30 +11,29 @@ from ml_backend.service.training import QUIET_SECONDS
 
 _log = logging.getLogger(__name__)
 _BEAT_SECONDS = 0.25
-_FULL_LISTING_EVERY = 20
 
 
-def keep_time(backend: Backend, queues: Queues, sync_seconds: float) -> NoReturn:
+def keep_time(backend: Backend, queues: Queues, sync_seconds: float, stopped: threading.Event) -> None:
     """Reconcile at start and then at intervals, and ask for the light jobs that requests call for."""
-    syncs, next_sync, quiet_at = count(), 0.0, None
-    while True:
+    next_sync, quiet_at = 0.0, None
+    while not stopped.wait(_BEAT_SECONDS):
         now = time.monotonic()
         try:
+            backend.live.follow()
             wanted = backend.take_wanted()
             if wanted:
                 quiet_at = now + QUIET_SECONDS
             elif quiet_at and now > quiet_at:
                 # A training that was put off for a burst of answers can start now.
                 wanted, quiet_at = {Listing.NOTHING}, None
-            if now >= next_sync:
+            if syncs := now >= next_sync:
                 next_sync = now + sync_seconds
-                wanted.add(Listing.RECENT if next(syncs) % _FULL_LISTING_EVERY else Listing.EVERYTHING)
-                backend.refresh_idle_tasks()
+                wanted.add(Listing.ROLLING)
             for listing in wanted:
                 queues.advance(listing)
-            backend.warm_up()
+            if syncs:
+                backend.refresh_idle_tasks()
         except Exception as error:
             # Every answer is in the log already, and the next sync makes up for this one.
             _log.warning("%s", describe(error))
             time.sleep(1)
-        time.sleep(_BEAT_SECONDS)

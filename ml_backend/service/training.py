@@ -32,10 +32,12 @@ class Training:
     def collect(self) -> None:
         """Deal with the model being built, if its job has ended."""
         self._roll_back()
+        if model := self._workspace.models.building():
+            self._collect(model)
+        self._workspace.prune_models(self._settings.keep_models)
         self._workspace.sweep_models()
-        model = self._workspace.models.building()
-        if model is None:
-            return
+
+    def _collect(self, model: ModelRecord) -> None:
         job = Build(self._workspace.paths, model.name)
         if job.version.folder.exists():
             try:
@@ -46,11 +48,8 @@ class Training:
                 self._workspace.models.end(model, ModelState.FAILED, describe(error))
         elif failure := job.error():
             self._workspace.models.end(model, ModelState.FAILED, failure)
-        elif job.is_waiting():
-            return
-        else:
+        elif job.is_withdrawn():
             self._workspace.models.end(model, ModelState.FAILED, "Its snapshot is missing.")
-        job.clear()
 
     def refit(self) -> None:
         """Fit the light metric again, if answers have changed since it was fitted."""

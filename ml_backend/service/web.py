@@ -1,93 +1,65 @@
-"""Label Studio's ML backend protocol over HTTP, and the dashboard beside it."""
+"""One workspace's addresses: Label Studio's ML backend protocol, signed crops, metrics and the dashboard."""
 
-import logging
-import socket
-import threading
-import time
+import hmac
 
-from flask import Flask, redirect, request, url_for
-from flask.typing import ResponseReturnValue
-from pydantic import BaseModel, ValidationError
-from waitress import create_server
-from werkzeug.exceptions import HTTPException
+from flask import Flask, abort, g, redirect, request, url_for
 
 from ml_backend.dashboard.access import Access
+from ml_backend.dashboard.replies import Reply, send_picture
 from ml_backend.dashboard.routes import create_dashboard
-from ml_backend.errors import ReidError
-from ml_backend.labelstudio.server import Json
-from ml_backend.service.backend import Backend, Event
+from ml_backend.service.backend import Backend
+from ml_backend.service.guard import guard
+from ml_backend.service.metrics import Metrics
+from ml_backend.workspace.keys import signature
 
-_log = logging.getLogger(__name__)
-MOST_BODY_BYTES = 64_000_000
+HEALTHY = {"status": "UP"}
+_CROP_HEADERS = {
+    # Label Studio's image tag needs it. The signature is the only credential, so no cookie is at stake.
+    "Access-Control-Allow-Origin": "*",
+    "Cache-Control": "private, max-age=300",
+    "X-Content-Type-Options": "nosniff",
+    "X-Robots-Tag": "noindex",
+}
 
 
-class PredictRequest(BaseModel):
-    tasks: list[Json]
-
-
-def create_app(backend: Backend) -> Flask:
+def create_app(backend: Backend, metrics: Metrics) -> Flask:
     app, workspace = Flask(__name__, static_folder=None), backend.live.workspace
-    access = Access(workspace.backend_secret(), workspace.gallery_key())
-    app.register_blueprint(create_dashboard(backend.live, access, backend.note_correction))
+    app.register_blueprint(create_dashboard(backend.live, Access(workspace.keys), backend.note_correction))
+    guard(app, backend, metrics)
 
-    @app.before_request
-    def require_secret() -> ResponseReturnValue | None:
-        if request.path == "/health" or request.blueprint == "dashboard":
-            return None
-        if not access.lead(request):
-            return {"error": "This needs the backend's secret."}, 401, {"WWW-Authenticate": 'Basic realm="reid"'}
-        # The lead's browser knows the secret, and would add it to a post from any site.
-        if request.method == "POST" and "Origin" in request.headers:
-            return {"error": "This is for Label Studio's server, not for a browser."}, 403
-        return None
-
-    @app.get("/")
-    def home() -> ResponseReturnValue:
+    @app.route("/")
+    def home() -> Reply:
         return redirect(url_for("dashboard.overview"))
 
-    @app.get("/health")
-    def health() -> ResponseReturnValue:
-        return {"status": "UP"}
+    @app.route("/health")
+    def health() -> Reply:
+        return HEALTHY
 
-    @app.post("/setup")
-    def setup() -> ResponseReturnValue:
-        # The body holds a user's token, and is never read.
+    @app.route("/setup", methods=["POST"])
+    def setup() -> Reply:
         return {"model_version": backend.model_version()}
 
-    @app.post("/predict")
-    def predict() -> ResponseReturnValue:
-        tasks = PredictRequest.model_validate_json(request.get_data()).tasks
-        return {"results": backend.predict(tasks), "model_version": backend.model_version()}
+    @app.route("/predict", methods=["POST"])
+    def predict() -> Reply:
+        return {"results": backend.predict(g.call.tasks), "model_version": backend.model_version()}
 
-    @app.post("/webhook")
-    def webhook() -> ResponseReturnValue:
-        started = time.perf_counter()
-        event = Event.model_validate_json(request.get_data())
-        backend.handle(event)
-        _log.info("Webhook %.40r took %d ms.", event.action, 1000 * (time.perf_counter() - started))
+    @app.route("/webhook", methods=["POST"])
+    def webhook() -> Reply:
+        backend.handle(g.call)
         return {"status": "ok"}
 
-    @app.errorhandler(ValidationError)
-    def malformed(error: ValidationError) -> ResponseReturnValue:
-        problem = error.errors()[0]
-        return {"error": f"{'.'.join(map(str, problem['loc'])) or 'body'}: {problem['msg']}"}, 400
+    @app.route("/metrics")
+    def figures() -> Reply:
+        return metrics.reply()
 
-    @app.errorhandler(ReidError)
-    def refused(error: ReidError) -> ResponseReturnValue:
-        return {"error": str(error)}, 409
-
-    @app.errorhandler(HTTPException)
-    def failed(error: HTTPException) -> ResponseReturnValue:
-        return {"error": error.description}, error.code or 500
+    @app.route("/crops/<path:file>")
+    def crop(file: str) -> Reply:
+        wanted = signature(workspace.keys.picture_key(), file)
+        # Only crops' own names are ever signed, and the gallery's word, which names no file.
+        if not hmac.compare_digest(request.args.get("s", "").encode(), wanted.encode()):
+            abort(401, "This address is not signed, or has been revoked.")
+        reply = send_picture(workspace.paths.crops / file)
+        reply.headers.update(_CROP_HEADERS)
+        return reply
 
     return app
-
-
-def start_serving(app: Flask, host: str, port: int) -> None:
-    """Serve from background threads, which end with the process."""
-    try:
-        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
-    except OSError as error:
-        raise ReidError(f"Could not listen on {host}:{port}: {error.strerror}. Give another --port.") from None
-    server = create_server(app, sockets=[listener], threads=16, max_request_body_size=MOST_BODY_BYTES)
-    threading.Thread(target=server.run, daemon=True).start()

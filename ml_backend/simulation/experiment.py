@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -15,7 +16,7 @@ from ml_backend.core.arrays import NOBODY
 from ml_backend.core.index import fit_index
 from ml_backend.core.plan import StrategyName
 from ml_backend.errors import ReidError
-from ml_backend.model.build import build_version
+from ml_backend.model.build import Builder
 from ml_backend.progress import Progress
 from ml_backend.settings import ModelOptions, Settings
 from ml_backend.simulation.run import PRETRAINED, Bench, Row, Run, read_checkpoint, round_count
@@ -97,14 +98,11 @@ class Experiment:
             options=self.final if is_final and self.final else self.settings.model_options(),
             seed=seed,
         )
-        build_version(
-            snapshot,
-            version,
-            image_root=Path(),
-            pixel_cache=self.out / "cache" / "pool",
-            device_name=self.settings.device,
-            progress=self.progress,
-        )
+        cache = self.out / "cache"
+        # What an interrupted run left there may belong to another strategy.
+        shutil.rmtree(cache / "work", ignore_errors=True)
+        Builder(snapshot, Path(), cache / "pool", cache / "work", self.settings.device, self.progress).build(version)
+        shutil.rmtree(cache / "work")
 
     @cached_property
     def _conditions(self) -> dict[str, Any]:

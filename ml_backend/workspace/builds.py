@@ -40,10 +40,19 @@ class Build:
     def snapshot(self) -> Snapshot:
         return Snapshot.model_validate_json(self._file("snapshot").read_bytes())
 
+    @property
+    def work(self) -> Path:
+        """Checkpoints and shards."""
+        return self._file("snapshot").with_name("work")
+
     def count_attempt(self) -> int:
-        attempts = int(self._read("attempts") or 0) + 1
-        self._write("attempts", attempts)
-        return attempts
+        """Attempts in a row, this one included, that began from the same checkpoint or shard."""
+        saved = [path for kind in ("*.safetensors", "*.npz") for path in self.work.glob(kind)]
+        reached = max((path.stat().st_mtime_ns for path in saved), default=0)
+        attempts, reached_before = json.loads(self._read("attempts") or "[0, 0]")
+        attempts = attempts + 1 if reached == reached_before else 1
+        self._write("attempts", [attempts, reached])
+        return int(attempts)
 
     def report(self, what: str, done: int, total: int) -> None:
         self._write("progress", [what, done, total])

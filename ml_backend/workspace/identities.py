@@ -6,6 +6,8 @@ from ml_backend.core.answers import Verdict
 from ml_backend.workspace.database import Database
 from ml_backend.workspace.log import AnswerLog
 
+_RECOVERED = "recovered"
+
 
 class IdentityStore:
     def __init__(self, database: Database, log: AnswerLog) -> None:
@@ -41,7 +43,29 @@ class IdentityStore:
             began = self._database.value("SELECT origin FROM identities WHERE number = ?", latest) or ""
             if began.startswith(origin):
                 return int(latest)
+            recovered = self.number_of(origin + _RECOVERED)
+            if recovered and not self._database.value(
+                "SELECT 1 FROM answers WHERE question = ? AND identity = ?", question, recovered
+            ):
+                return recovered
             return self.number_for(f"{origin}{self._log.last_seq()}", annotator)
+
+    def highest(self) -> int:
+        return int(self._database.value("SELECT coalesce(max(number), 0) FROM identities"))
+
+    def made_after(self, number: int) -> bool:
+        """Other than by an answer, or by recovering."""
+        later = "SELECT 1 FROM identities WHERE number > ? AND origin NOT LIKE 'question:%' AND created_at"
+        return bool(self._database.value(later, number))
+
+    def recover(self, number: int, question: int | None) -> None:
+        """Enter a number that was given out after a backup, for this question's "new person" if that is known."""
+        origin = f"question:{question}:{_RECOVERED}" if question else f"{_RECOVERED}:{number}"
+        self._database.rows("INSERT OR IGNORE INTO identities VALUES (?, ?, NULL, 0, NULL)", number, origin)
+
+    def retire(self, numbers: set[int]) -> None:
+        """Those of them that are free will never be given out."""
+        self._database.many("INSERT OR IGNORE INTO identities VALUES (?, NULL, NULL, 0, NULL)", [(n,) for n in numbers])
 
     def created_by_colleagues(self, annotator: int | None, since: float) -> set[int]:
         rows = self._database.rows(

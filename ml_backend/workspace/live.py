@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from ml_backend.core.answers import Verdict
+from ml_backend.core.index import Index
 from ml_backend.core.labels import Labels
 from ml_backend.core.loop import Loop
 from ml_backend.core.plan import Plan
@@ -19,13 +20,24 @@ class LiveLoop:
         self.files: list[str] = []
         self.published: Published | None = None
         self._loop: Loop | None = None
-        self._seq = 0
+        self._seq, self._followed = 0, False
+        self._ready: tuple[Published, Index] | None = None
 
     @contextmanager
     def current(self) -> Iterator[Loop | None]:
         """The loop as of now, for this thread alone. None until a first model is published."""
         with self.workspace.database.lock:
             yield self._catch_up()
+
+    def follow(self) -> None:
+        """Load a newly published index while requests go on with the last. Once called, it must be called often."""
+        published = self.workspace.published()
+        if self._loop and published and published != self.published:
+            index = self.workspace.load_index(published)
+            index.steadied  # noqa: B018
+            self._ready = published, index
+        with self.current():
+            self._followed = True
 
     def _catch_up(self) -> Loop | None:
         workspace = self.workspace
@@ -43,7 +55,13 @@ class LiveLoop:
             cameras = workspace.crops.cameras()[: len(self.files)]
             self._loop, learnt = Loop(self.plan, cameras, self.labels, workspace.load_index(published)), 0
         elif published != self.published:
-            self._loop.use(workspace.load_index(published))
+            if self._ready and self._ready[0] == published:
+                self._loop.use(self._ready[1])
+            elif self._followed and len(self._loop.index.embeddings) == len(self.files):
+                published = self.published
+            else:
+                self._loop.use(workspace.load_index(published))
+        self._ready = None
         if learnt != self._seq:
             self._loop.learn(workspace.log.outcomes(learnt, self._seq))
         self.published, self._loop.plan = published, self.plan

@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from filelock import FileLock, Timeout
+from pydantic import BaseModel, Field
 
 from ml_backend.datasets.images import WORKSPACE_MARKER
 from ml_backend.errors import ReidError
@@ -16,6 +17,11 @@ from ml_backend.workspace.versions import ModelVersion
 FORMAT = 1
 # An imported model, which the first version is made from.
 START = "start"
+
+
+class _Marks(BaseModel):
+    format: int = Field(ge=1)
+    id: str = Field(pattern="^[0-9a-f]+$")
 
 
 @dataclass(frozen=True)
@@ -30,9 +36,9 @@ class Paths:
                 f"There is no workspace at {paths.root}. Make one with `reid import PATH`, "
                 "or name yours with --workspace."
             )
-        if (found := paths._marks["format"]) != FORMAT:
+        if paths.format > FORMAT:
             raise ReidError(
-                f"{paths.root} has workspace format {found}, and this release reads format {FORMAT}. "
+                f"{paths.root} has workspace format {paths.format}, and this release reads up to format {FORMAT}. "
                 "Upgrade label-studio-reid."
             )
         return paths
@@ -43,21 +49,36 @@ class Paths:
         if not paths.marker.exists():
             if any(paths.root.glob("[!.]*")):
                 raise ReidError(f"{paths.root} holds other files. Give a new or empty folder as the workspace.")
-            with replacing(paths.marker) as file:
-                file.write(json.dumps({"format": FORMAT, "id": secrets.token_hex(6)}).encode())
+            # It holds pictures of people.
+            paths.root.mkdir(mode=0o700, parents=True, exist_ok=True)
+            paths.mark(secrets.token_hex(6))
         return cls.existing(folder)
 
+    def mark(self, workspace_id: str) -> None:
+        with replacing(self.marker) as file:
+            file.write(json.dumps({"format": FORMAT, "id": workspace_id}).encode())
+        for cached in ("_marks", "stamp"):
+            vars(self).pop(cached, None)
+
     @cached_property
-    def _marks(self) -> dict[str, object]:
+    def _marks(self) -> _Marks:
         try:
-            marks = json.loads(self.marker.read_bytes())
-            return {"format": marks["format"], "id": marks["id"]}
-        except (ValueError, KeyError, TypeError):
+            return _Marks.model_validate_json(self.marker.read_bytes())
+        except ValueError:
             raise ReidError(f"{self.marker} is damaged. Restore it from a backup.") from None
 
     @property
     def id(self) -> str:
-        return str(self._marks["id"])
+        return self._marks.id
+
+    @property
+    def format(self) -> int:
+        return self._marks.format
+
+    @cached_property
+    def stamp(self) -> int:
+        """A copy's is later than its original's, also when it takes that one's place."""
+        return self.marker.stat().st_ctime_ns
 
     @property
     def marker(self) -> Path:

@@ -1,7 +1,7 @@
 """The questions chosen for people, and how far each has got."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -61,6 +61,11 @@ class QuestionStore:
         if rows:
             self._database.many("INSERT INTO questions (kind, crop, lineup, round, state) VALUES (?, ?, ?, ?, ?)", rows)
 
+    def enter(self, question: Question) -> None:
+        """Under its own number."""
+        values = question.id, question.kind, *_stored(question.subject), question.round, question.state
+        self._database.rows("INSERT INTO questions VALUES (?, ?, ?, ?, ?, ?, NULL, NULL)", *values)
+
     def get(self, question: int) -> Question | None:
         return next(iter(self._select("id = ?", question)), None)
 
@@ -87,8 +92,27 @@ class QuestionStore:
         )
         return [crop for (crop,) in rows]
 
-    def with_tasks(self) -> list[Question]:
-        return self._select("task IS NOT NULL")
+    def with_tasks(self, after: int = 0, up_to: int = 2**63 - 1) -> list[Question]:
+        return self._select("task > ? AND task <= ?", after, up_to)
+
+    def count_with_tasks(self) -> int:
+        return int(self._database.value("SELECT count(task) FROM questions"))
+
+    def doubt(self, questions: Iterable[int], seconds: float) -> None:
+        """These are being sent to Label Studio. If no reply comes, they may yet appear there."""
+        self._put_doubts(self._doubts() | dict.fromkeys(questions, time.time() + seconds))
+
+    def end_doubt(self, questions: Collection[int]) -> None:
+        self._put_doubts({question: until for question, until in self._doubts().items() if question not in questions})
+
+    def in_doubt(self) -> set[int]:
+        return set(self._doubts())
+
+    def _doubts(self) -> dict[int, float]:
+        return {question: until for question, until in self._database.get("in_doubt") or [] if until > time.time()}
+
+    def _put_doubts(self, doubts: dict[int, float]) -> None:
+        self._database.put("in_doubt", list(doubts.items()))
 
     def answered(self, *kinds: Kind) -> int:
         answered = "SELECT count(*) FROM questions WHERE kind = ? AND state = ?"

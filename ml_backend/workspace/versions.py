@@ -69,8 +69,11 @@ class ModelVersion:
         with np.load(self.folder / "heads.npz") as arrays:
             return Heads(**arrays)
 
-    def write(self, card: ModelCard, features: Floats, projection: Projection, heads: Heads | None) -> None:
+    def write_card(self, card: ModelCard) -> None:
         (self.folder / "card.json").write_text(card.model_dump_json(indent=2))
+
+    def write(self, card: ModelCard, features: Floats, projection: Projection, heads: Heads | None) -> None:
+        self.write_card(card)
         np.save(self.folder / "features.npy", features.astype(np.float16, copy=False))
         np.savez(self.folder / "projection.npz", **vars(projection))
         if heads:

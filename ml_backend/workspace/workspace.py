@@ -1,7 +1,5 @@
 """One open workspace: its stores, and which model and index are in use."""
 
-import hmac
-import secrets
 import shutil
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -14,9 +12,10 @@ from ml_backend.workspace.builds import Build
 from ml_backend.workspace.crops import CropStore
 from ml_backend.workspace.curve import Curve, Point
 from ml_backend.workspace.database import Database
-from ml_backend.workspace.files import write_secret
 from ml_backend.workspace.identities import IdentityStore
+from ml_backend.workspace.keys import Keys
 from ml_backend.workspace.log import AnswerLog
+from ml_backend.workspace.migrations import migrate
 from ml_backend.workspace.models import ModelState, ModelStore
 from ml_backend.workspace.paths import START, Paths
 from ml_backend.workspace.questions import QuestionStore
@@ -35,6 +34,8 @@ class Workspace:
     def __init__(self, paths: Paths) -> None:
         self.paths = paths
         self.database = Database(paths.database)
+        migrate(self.database, paths)
+        self.keys = Keys(paths)
         self.crops = CropStore(self.database, paths.crops)
         self.tracks = TrackStore(self.database)
         self.log = AnswerLog(self.database)
@@ -83,28 +84,28 @@ class Workspace:
         shutil.rmtree(self.paths.version(START).folder, ignore_errors=True)
         self.sweep_models()
 
+    def prune_models(self, keep: int) -> None:
+        """All but the one in use and the newest published ones. Not while a job may start from one."""
+        published, models = self.published(), self.models.all()
+        if published and not self.models.building():
+            others = [m for m in models if m.state == ModelState.PUBLISHED and m.name != published.model]
+            for model in others[: max(0, len(others) - keep + 1)]:
+                self.models.mark_deleted(model, f"Only {keep} models are kept.")
+
     def sweep_models(self) -> None:
-        """Remove the files of deleted models. A job that was running may have written some since."""
+        """Remove what no model needs, and what killed jobs left. A job that was running may have written more since."""
         for model in self.models.all():
-            if model.state == ModelState.DELETED:
-                job = Build(self.paths, model.name)
+            job = Build(self.paths, model.name)
+            if model.state != ModelState.BUILDING:
                 job.clear()
-                for folder in job.version.folder.parent.glob(f"*{model.name}"):
-                    shutil.rmtree(folder, ignore_errors=True)
+            if model.state not in (ModelState.BUILDING, ModelState.PUBLISHED):
+                for name in (model.name, f".partial-{model.name}"):
+                    shutil.rmtree(self.paths.version(name).folder, ignore_errors=True)
+        for path in self.paths.index(0).parent.glob(".partial-*"):
+            path.unlink()
 
     def annotator_names(self) -> dict[int, str]:
         return {int(number): name for number, name in (self.database.get("annotators") or {}).items()}
-
-    def gallery_key(self) -> str:
-        """It lets annotators look people up, and nothing else."""
-        return hmac.new(self.backend_secret().encode(), b"gallery", "sha256").hexdigest()[:32]
-
-    def backend_secret(self) -> str:
-        path = self.paths.private("backend-secret")
-        with self.paths.lock("secret"):
-            if not path.exists():
-                write_secret(path, secrets.token_urlsafe(32))
-        return path.read_text(encoding="utf-8").strip()
 
     def remember(self, settings: Settings) -> None:
         self.database.put("settings", settings.model_dump(mode="json", include=SHARED, exclude_unset=True))

@@ -5,8 +5,10 @@ import re
 import pytest
 
 from ml_backend.service.backend import Backend
+from ml_backend.service.metrics import Metrics
 from ml_backend.service.web import create_app
 from ml_backend.settings import Settings
+from ml_backend.workspace.keys import gallery_key
 from tests.support.desk import Desk
 
 PAGES = ["", "people", "people/1", "unsettled", "history", "annotators"]
@@ -29,12 +31,13 @@ def desk(tmp_path):
 
 @pytest.fixture
 def app(desk):
-    return create_app(Backend(desk.workspace, Settings()))
+    backend = Backend(desk.workspace, Settings())
+    return create_app(backend, Metrics(backend.live))
 
 
 @pytest.fixture
 def lead(desk):
-    return "lead", desk.workspace.backend_secret()
+    return "lead", desk.workspace.keys.backend_secret()
 
 
 def token(client, lead):
@@ -58,7 +61,7 @@ def test_every_page_opens_for_the_lead_and_loads_nothing_from_elsewhere(app, lea
 
 
 def test_the_gallery_key_lets_annotators_look_and_nothing_else(app, desk, lead):
-    client, key = app.test_client(), desk.workspace.gallery_key()
+    client, key = app.test_client(), gallery_key(desk.workspace.keys.picture_key())
     assert client.get(f"/dashboard/people?key={key}&like=2").location == "/dashboard/people?like=2"
     assert [page for page in PAGES if client.get(f"/dashboard/{page}").status_code == 200] == ["people", "people/1"]
     seen = client.get("/dashboard/people/1").text

@@ -1,19 +1,17 @@
-"""One `reid up` serves the session. Each other workspace gets a project of its own on that server."""
+"""One `reid up` serves these tests. Each other workspace gets a project of its own on that server."""
 
 import itertools
-import os
 import shutil
 from contextlib import ExitStack
 
 import pytest
-from playwright.sync_api import sync_playwright
 
 from tests.support.command import Reid
 from tests.support.screen import signed_in
 from tests.support.stack import Site, login_of, running
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def up(drawn, tmp_path_factory):
     """24 people are known from one labelled import, and their other crops are to be labelled."""
     folder = tmp_path_factory.mktemp("up")
@@ -25,7 +23,7 @@ def up(drawn, tmp_path_factory):
         yield Site(reid, login_of(reid, process))
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def new_workspace(up, drawn):
     """It lies under the server's document root, as it must for a server of one's own."""
     numbers = itertools.count()
@@ -52,15 +50,6 @@ def start_site(up, new_workspace):
             return Site(reid, up.login)
 
         yield start
-
-
-@pytest.fixture
-def browser():
-    with sync_playwright() as playwright:
-        program = shutil.which(os.environ.get("REID_TEST_BROWSER", "chromium"))
-        browser = playwright.chromium.launch(executable_path=program)
-        yield browser
-        browser.close()
 
 
 @pytest.fixture

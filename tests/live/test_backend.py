@@ -168,7 +168,7 @@ def test_the_queue_is_topped_up_during_a_training_and_a_killed_training_is_run_a
 
     log = site.reid.workspace / "private" / "logs" / "heavy-worker.log"
     os.kill(writer_of(log), signal.SIGKILL)
-    eventually(lambda: log.read_text().count("build('v1')") == 2 and site.reid.status()["jobs"]["running"])
+    eventually(lambda: log.read_text().count("Building v1") == 2 and site.reid.status()["jobs"]["running"])
 
 
 def writer_of(log):

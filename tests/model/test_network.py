@@ -9,11 +9,14 @@ from ml_backend.core.arrays import unit
 from ml_backend.core.metrics import Crops, score_retrieval
 from ml_backend.datasets.layouts import read_dataset
 from ml_backend.errors import ReidError
-from ml_backend.model.build import build_version
+from ml_backend.model import checkpoints, resident
+from ml_backend.model import shards as sharding
+from ml_backend.model.build import Builder
 from ml_backend.model.embedding import Embedder
 from ml_backend.model.network import FEATURES, SiameseNetwork
 from ml_backend.model.pixels import decoded
 from ml_backend.model.presets import architecture_for
+from ml_backend.model.shards import Shards
 from ml_backend.model.training import train
 from ml_backend.model.weights import load_network, pretrained_network
 from ml_backend.progress import unwatched
@@ -37,7 +40,7 @@ def build(pool, tmp_path_factory):
     paths, _, people, cameras = pool
     folder = tmp_path_factory.mktemp("models")
 
-    def run(name, parent=None, labelled=True, steps=1, **options):
+    def run(name, parent=None, labelled=True, steps=1, progress=unwatched, **options):
         snapshot = Snapshot(
             files=list(map(str, paths)),
             cameras=cameras.tolist(),
@@ -47,7 +50,7 @@ def build(pool, tmp_path_factory):
             seed=0,
         )
         version = ModelVersion(folder / name)
-        build_version(snapshot, version, image_root=folder, pixel_cache=folder, device_name="cpu", progress=unwatched)
+        Builder(snapshot, folder, folder, folder / f"work-{name}", "cpu", progress).build(version)
         return version
 
     return run
@@ -131,6 +134,64 @@ def test_a_round_starts_warm_unless_it_is_told_to_start_from_scratch(trained, bu
     assert batches_seen(build("embedded", "trained", labelled=False, from_scratch=True)) == 25
 
 
+def test_a_training_that_is_cut_off_carries_on_to_the_very_same_weights(build, monkeypatch):
+    monkeypatch.setattr(checkpoints, "EVERY_SECONDS", 0)
+    steps = []
+
+    def cut_off(what, done, _total):
+        if what == "Training":
+            steps.append(done)
+            if steps == [1, 2, 3]:
+                raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        build("cut", steps=6, progress=cut_off)
+    resumed = build("cut", steps=6, progress=cut_off)
+    assert steps == [1, 2, 3, 4, 5, 6]
+    assert resumed.weights.read_bytes() == build("whole", steps=6).weights.read_bytes()
+
+
+def test_the_last_network_stays_loaded_and_trains_as_a_reloaded_one_does(build, monkeypatch):
+    loads = []
+    monkeypatch.setattr(resident, "load_network", lambda version: loads.append(version) or load_network(version))
+    parent = build("parent")
+    kept = build("from memory", "parent")
+    assert loads == []
+    assert kept.weights.read_bytes() == build("from disk", "parent").weights.read_bytes()
+    assert loads == [parent]
+
+
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
+def test_running_out_of_memory_lowers_the_batch(pool, device):
+    _, pixels, people, cameras = pool
+    network, fitted, room = SiameseNetwork(SMALL), [], 40
+
+    def allocate(_module, inputs):
+        if len(inputs[0]) > room and device == "cuda":
+            raise torch.OutOfMemoryError("CUDA out of memory.")
+        torch.empty(2**58 if len(inputs[0]) > room else 0)
+        fitted.append(len(inputs[0]))
+
+    whole = Embedder(network, True, CPU).outputs(pixels[:64].copy())
+    network.register_forward_pre_hook(allocate)
+    assert np.allclose(Embedder(network, True, CPU).outputs(pixels[:64].copy()), whole, atol=0.05)
+    train(network, pixels, people, cameras, steps=2, device=CPU, seed=0, progress=unwatched)
+    assert fitted == [32] * 4
+    room = 3
+    with pytest.raises(ReidError, match="Memory ran out at 16 crops"):
+        train(network, pixels, people, cameras, steps=1, device=CPU, seed=0, progress=unwatched)
+
+
+def test_crops_beyond_the_projections_sample_are_embedded_like_those_in_it(trained, pool, tmp_path, monkeypatch):
+    monkeypatch.setattr(sharding, "_PROJECTION_SAMPLE", 70)
+    embedder = Embedder(load_network(trained), True, CPU)
+    shards = Shards(tmp_path, embedder, pool[1], pool[3], unwatched)
+    shards.work()
+    projection, features, _ = shards.gather()
+    assert features.shape == (144, 70)
+    assert np.allclose(embedder.embed(pool[1], pool[3], projection, unwatched), features, atol=0.02)
+
+
 def test_the_gpu_presets_network_trains_and_embeds(pool, tmp_path):
     paths, _, people, cameras = (part[4:8] for part in pool)
     network = SiameseNetwork(architecture_for(ModelOptions(), torch.device("cuda")))
@@ -141,7 +202,9 @@ def test_the_gpu_presets_network_trains_and_embeds(pool, tmp_path):
     before = network.trunk.layer4[0].conv1.weight.detach().clone()
     train(network, pixels, people, cameras, steps=1, device=device, seed=0, progress=unwatched)
     assert not torch.equal(before, network.trunk.layer4[0].conv1.weight.cpu())
-    _, features, head_features = Embedder(network, True, device).embed_pool(pixels, cameras, unwatched)
+    shards = Shards(tmp_path, Embedder(network, True, device), pixels, cameras, unwatched)
+    shards.work()
+    _, features, head_features = shards.gather()
     assert np.isfinite(features).all()
     assert head_features.shape == (4, FEATURES)
 

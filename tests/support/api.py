@@ -40,7 +40,12 @@ class Api:
         return self.call("POST", f"tasks/{task['id']}/annotations/", {"result": result, "lead_time": 1.5, **fields})
 
     def tasks(self):
-        return self.call("GET", "tasks/", project=self.project, fields="all", page_size=1000)["tasks"]
+        tasks, total = [], 1
+        while len(tasks) < total:
+            number = len(tasks) // 1000 + 1
+            page = self.call("GET", "tasks/", project=self.project, fields="all", page_size=1000, page=number)
+            tasks, total = tasks + page["tasks"], page["total"]
+        return tasks
 
     def act(self, action, tasks):
         selected = {"selectedItems": {"all": False, "included": [task["id"] for task in tasks]}}

@@ -80,9 +80,9 @@ class Reid:
                 return list(csv.DictReader(file))
 
 
-def eventually(probe, seconds=180):
+def eventually(probe, seconds=180, pause=0.3):
     deadline = time.monotonic() + seconds
     while not (found := probe()):
         assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.3)
+        time.sleep(pause)
     return found

@@ -35,7 +35,7 @@ class Site:
     def __init__(self, reid, login):
         self.reid, self.login = reid, login
         with Workspace.open(reid.workspace) as workspace:
-            self.secret = workspace.backend_secret()
+            self.secret = workspace.keys.backend_secret()
             self.sources = {source.crop: source.path for source in workspace.crops.sources()}
         self.link = json.loads((reid.workspace / "private" / "link.json").read_text())
         self.api = Api(login["url"], login["token"], self.link["project"])

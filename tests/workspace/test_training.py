@@ -48,6 +48,21 @@ def test_crops_imported_later_are_embedded(reid, drawn):
         assert len(workspace.load_index(workspace.published()).embeddings) == 144 + 24
 
 
+def test_old_models_are_pruned_but_never_the_one_in_use(reid, drawn):
+    def on_disk():
+        return sorted(folder.name for folder in (reid.workspace / "models").iterdir())
+
+    reid("import", drawn)
+    for _ in range(3):
+        reid("train", REID_KEEP_MODELS="3")
+    assert on_disk() == ["v1", "v2", "v3"]
+    with Workspace.open(reid.workspace) as workspace:
+        workspace.models.request_roll_back("v1")
+        Coordinator(workspace, Settings(keep_models=1), None).advance_models()
+    assert (on_disk(), reid.status()["model_version"]) == (["v1"], "v1")
+    assert not any((reid.workspace / "jobs").iterdir())
+
+
 def test_a_failed_job_is_reported_and_can_be_tried_again(reid, drawn, tmp_path):
     reid("import", drawn, "--hide-labels")
     assert "gone.safetensors" in reid.refusal("train", REID_WEIGHTS=str(tmp_path / "gone.safetensors"))
@@ -74,17 +89,20 @@ def test_a_clearly_worse_model_is_not_published(reid, tmp_path):
     assert reid.status()["model_version"] == "v0"
 
 
-@pytest.mark.parametrize("fault", ["killed twice", "not a number"])
+@pytest.mark.parametrize("fault", ["killed again and again", "not a number"])
 def test_a_job_that_cannot_end_well_is_given_up(reid, drawn, fault):
     reid("import", drawn)
     settings = Settings(image_height=64, device="cpu")
     with Workspace.open(reid.workspace) as workspace:
         coordinator = Coordinator(workspace, settings, None)
         job = coordinator.advance_models()
-        if fault == "killed twice":
-            job.count_attempt()
-            job.count_attempt()
-            with pytest.raises(ReidError, match="killed 2 times"):
+        if fault == "killed again and again":
+            assert [job.count_attempt() for _ in range(3)] == [1, 2, 3]
+            # Getting further starts the count anew.
+            job.work.mkdir()
+            (job.work / "sample-0.npz").touch()
+            assert [job.count_attempt() for _ in range(4)] == [1, 2, 3, 4]
+            with pytest.raises(ReidError, match="killed 4 times"):
                 run_build(job, settings)
         else:
             run_build(job, settings)

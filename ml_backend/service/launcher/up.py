@@ -9,14 +9,14 @@ from typing import NoReturn
 from filelock import Timeout
 
 from ml_backend.errors import ReidError
-from ml_backend.labelstudio.connecting import connect_project
-from ml_backend.labelstudio.link import Link, given_token, read_link, server_url
+from ml_backend.labelstudio.connecting import Wishes, connect_project
+from ml_backend.labelstudio.link import Link, given_token, server_url, stored_link
 from ml_backend.labelstudio.server import LabelStudioError, Server, is_healthy
 from ml_backend.progress import Progress
 from ml_backend.service.launcher.private_label_studio import Login, install, private_label_studio, read_login
 from ml_backend.service.launcher.private_redis import private_redis
 from ml_backend.service.launcher.processes import Child, Children, exit_on_signals, free_port
-from ml_backend.service.queues import Listing, QueueName, Queues
+from ml_backend.service.queues import Listing, QueueName, Queues, connect_redis, is_reachable, redis_at
 from ml_backend.settings import Settings
 from ml_backend.workspace.builds import Build
 from ml_backend.workspace.files import write_secret
@@ -47,7 +47,7 @@ class Launcher:
 
     def start(self, progress: Progress) -> tuple[Link, Login | None]:
         """Returns once there is a task to label. The login is that of the private server."""
-        settings, earlier = self._settings, read_link(self._paths, self._settings)
+        settings, earlier = self._settings, stored_link(self._paths, self._settings)
         began = time.time()
         login = None
         if url := server_url(settings):
@@ -64,16 +64,8 @@ class Launcher:
         self._children.wait_until(lambda: is_healthy(backend_url), "the backend", 120)
         self._children.wait_until(lambda: login is None or is_healthy(server.url), "Label Studio", 600)
         try:
-            link = connect_project(
-                self._workspace,
-                server,
-                earlier,
-                project_id=None,
-                title=None,
-                backend_url=backend_url,
-                public_url=settings.public_url,
-                tell=_quiet,
-            )
+            wishes = Wishes(backend_url, public_url=settings.public_url, images=settings.images)
+            link = connect_project(self._workspace, server, earlier, wishes, _quiet, progress)
         except LabelStudioError as error:
             if login and error.status == 401:
                 raise ReidError(
@@ -82,7 +74,7 @@ class Launcher:
                 ) from error
             raise
         self._workspace.database.put("sync_error", None)
-        queues.advance(Listing.EVERYTHING)
+        queues.advance(Listing.RECENT)
         self._children.wait_until(lambda: self._has_queue(began, progress), "the first tasks", float("inf"))
         self._ready.acquire()
         return link, login
@@ -108,24 +100,23 @@ class Launcher:
     def _start_redis(self) -> tuple[Queues, str]:
         if self._settings.redis_url:
             url = self._settings.redis_url.get_secret_value()
-            queues = Queues(self._paths, url)
-            queues.check()
+            connect_redis(self._settings, None, check=True)
         else:
             child, url = private_redis(self._paths)
-            queues = Queues(self._paths, url)
             self._children.start(child)
-            self._children.wait_until(queues.is_reachable, "Redis", 30)
+            self._children.wait_until(lambda: is_reachable(redis_at(url)), "Redis", 30)
         write_secret(self._paths.private("redis-url"), url)
-        return queues, url
+        return Queues(self._paths, redis_at(url)), url
 
     def _start_backend(self, redis_url: str) -> str:
         settings = self._settings
-        _, last_port = self._workspace.database.get("backend_address") or (None, None)
+        _, last_port, _ = self._workspace.database.get("backend_address") or (None, None, None)
         port = settings.port or free_port(last_port)
         # Before any worker starts, or it could act on the last run's settings.
         self._workspace.remember(settings)
         self._workspace.models.allow_retry()
         environment = {**os.environ, "REID_WORKSPACE": str(self._paths.root), "REDIS_URL": redis_url}
+        environment.pop("REID_WORKSPACES", None)
         # Threads that share a core with Label Studio hold up all the others.
         cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
         threads = {"OMP_NUM_THREADS": str(max(1, cores - 1))}

@@ -1,0 +1,27 @@
+"""Giving a project's tasks today's picture addresses, after a revocation or a move."""
+
+from itertools import chain, takewhile
+
+from ml_backend.labelstudio.link import Link
+from ml_backend.labelstudio.server import server_at
+from ml_backend.labelstudio.tasks import question_in, readdressed
+from ml_backend.progress import Progress
+from ml_backend.workspace.questions import State
+from ml_backend.workspace.workspace import Workspace
+
+
+def relink(workspace: Workspace, link: Link, progress: Progress) -> None:
+    """The queue first, then the answered tasks. Cut off, it is finished by the next call."""
+    if not workspace.database.get("relinking"):
+        return
+    server, total = server_at(link.url, link.token), workspace.questions.count_with_tasks()
+    head = min((question.task or 0 for question in workspace.questions.in_state(State.OPEN)), default=1)
+    earlier = takewhile(lambda task: task["id"] < head, server.tasks_with_data(link.project))
+    for done, listed in enumerate(chain(server.tasks_with_data(link.project, after=head - 1), earlier), 1):
+        # A waiting task's cards may have been rewritten since its page was listed.
+        task = server.task(listed["id"]) if listed["id"] >= head else listed
+        if task and question_in(task, workspace.paths.id) and (data := readdressed(task["data"], link)) != task["data"]:
+            with server.doing("give a task its new picture addresses"):
+                server.sdk.tasks.update(str(task["id"]), data=data, project=link.project)
+        progress("Updating tasks", done, max(done, total))
+    workspace.database.put("relinking", False)

@@ -1,0 +1,28 @@
+"""Bringing a workspace from an earlier release up to this one's format, when it is first opened."""
+
+from collections.abc import Callable
+
+from ml_backend.errors import ReidError
+from ml_backend.workspace import paths as formats
+from ml_backend.workspace.database import Database
+from ml_backend.workspace.paths import Paths
+
+# By the format that each leads to. What a step does to files must be safe to repeat.
+STEPS: dict[int, Callable[[Database, Paths], None]] = {}
+
+
+def migrate(database: Database, paths: Paths) -> None:
+    if paths.format == formats.FORMAT:
+        return
+    if paths.is_locked("serve"):
+        raise ReidError(
+            f"{paths.root} has workspace format {paths.format}, and an earlier release is serving it. "
+            f"Stop that backend and its workers, and this release will upgrade it to format {formats.FORMAT}."
+        )
+    with database.transaction():
+        # The database is ahead of the marker if an upgrade was cut off between the two.
+        reached = database.get("format") or paths.format
+        for number in range(reached + 1, formats.FORMAT + 1):
+            STEPS[number](database, paths)
+        database.put("format", formats.FORMAT)
+    paths.mark(paths.id)

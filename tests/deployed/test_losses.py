@@ -1,0 +1,129 @@
+"""What goes wrong on Label Studio's side takes no answer from the workspace, and a backup takes in later ones."""
+
+import base64
+import json
+import shutil
+import time
+
+import pytest
+from werkzeug import Response
+
+from ml_backend.api import Reid
+from tests.support.api import cards, choice, typed
+from tests.support.command import eventually
+from tests.support.proxy import proxy_to
+from tests.support.stack import Site
+from tests.support.team import Team
+
+pytestmark = pytest.mark.services
+
+
+def labels(reid):
+    return {row["source"]: row["identity"] for row in reid.exported() if row["identity"]}
+
+
+def expired_token():
+    def part(claims):
+        return base64.urlsafe_b64encode(json.dumps(claims).encode()).decode().rstrip("=")
+
+    return f"{part({'alg': 'HS256'})}.{part({'token_type': 'refresh', 'exp': int(time.time()) - 9})}.c2ln"
+
+
+def test_a_short_listing_a_dead_token_and_a_lost_project_delete_nothing(stack, add_site):
+    with proxy_to(stack.login["url"]) as proxy, proxy_to(stack.login["url"]) as decoy:
+        lead = stack.api.call("GET", "current-user/whoami")
+        site = add_site(LABEL_STUDIO_URL=proxy.url, REID_LEARNER="light", REID_ROUND_SHARE="0.4")
+        reid = site.reid
+        for _ in range(4):
+            site.api.submit(site.api.next_task(), choice("new"))
+        kept, tasks = labels(reid), eventually(lambda: len(site.api.tasks()) > 50 and len(site.api.tasks()))
+        assert len(kept) == 4
+
+        def rewritten(change):
+            def handle(request, forward):
+                reply = forward()
+                return change(reply, reply.get_json()) if request.path == "/api/tasks" else reply
+
+            return handle
+
+        def as_json(**page):
+            return Response(json.dumps(page), content_type="application/json")
+
+        for change, message in (
+            (lambda reply, page: as_json(tasks=page["tasks"][-2:], total=2), "listed only 2"),
+            (lambda reply, page: as_json(tasks=[], total=page["total"]), "listed only 0"),
+            (lambda reply, page: reply if page["total"] == tasks else Response("{}", 404), "HTTP 404"),
+            (lambda reply, page: Response(reply.data[:-50]), "broke off"),
+            (lambda reply, page: Response(status=307, headers={"Location": decoy.url}), "HTTP 307"),
+            (
+                lambda reply, page: as_json(
+                    tasks=[t | {"annotations": []} for t in page["tasks"]], total=page["total"]
+                ),
+                "",
+            ),
+        ):
+            proxy.handle = rewritten(change)
+            assert message in reid.attempt("sync").err
+            assert labels(reid) == kept
+        proxy.handle = lambda _, forward: forward()
+        reid("sync")
+        assert len(site.api.tasks()) == tasks
+
+        # No address in a request is fetched.
+        task = site.api.next_task() | {"data": {"image": decoy.url, "suggested": [{"value": "new"}]}}
+        body = {"hostname": decoy.url, "access_token": lead["email"], "tasks": [task], "params": {"url": decoy.url}}
+        assert {site.backend.post(route, json=body).status_code for route in ("setup", "predict")} == {200}
+        site.send_webhook("START_TRAINING", url=decoy.url, task=task)
+
+        for token in (expired_token(), "0" * 40):
+            assert "token" in reid.refusal("sync", LABEL_STUDIO_API_KEY=token)
+            assert labels(reid) == kept
+
+        for emptying in (f"projects/{site.api.project}/tasks/", f"projects/{site.api.project}/"):
+            site.api.call("DELETE", emptying)
+            reid.attempt("sync")
+            assert labels(reid) == kept
+        reid("connect")
+        again = Site(reid, stack.login)
+        task = eventually(again.api.next_task)
+        assert (sorted(cards(task)), again.api.project != site.api.project) == ([1, 2, 3, 4], True)
+        again.api.submit(task, choice("id:2"))
+        assert labels(reid) == kept | {again.sources[task["data"]["crop"]]: "2"}
+        assert decoy.seen == []
+
+
+def test_a_backup_taken_while_people_label_is_restored_with_all_that_they_answered_since(stack, add_site, tmp_path):
+    site = add_site(REID_LEARNER="light", REID_TWICE_SHARE="0")
+    reid, team = site.reid, Team([site.colleague(name) for name in "abc"], seed=0, pause=0.3)
+    with team.working():
+        eventually(lambda: team.submitted >= 5)
+        reid("backup", tmp_path / "backup.zip")
+        goal = team.submitted + 25
+        eventually(lambda: team.submitted >= goal)
+    # Numbered in the opposite order of their tasks.
+    held = [(api, api.next_task()) for api in team.apis[:2]]
+    for api, task in sorted(held, key=lambda pair: -pair[1]["id"]):
+        api.submit(task, choice("new"))
+    task = eventually(site.api.next_task)
+    site.api.submit(task, choice("other"), typed(max(cards(task))))
+    reid("sync")
+    before = reid.exported()
+
+    assert "not empty" in reid.refusal("restore", tmp_path / "backup.zip")
+    shutil.rmtree(reid.workspace.rename(tmp_path / "lost"), ignore_errors=True)
+    reid("restore", tmp_path / "backup.zip")
+    assert 0 < len(labels(reid)) < sum(bool(row["identity"]) for row in before) - 10
+    assert "not connected" in reid.refusal("sync")
+    assert "since the backup" in reid("connect")
+    assert groups(reid.exported()) == groups(before)
+    assert Reid(reid.workspace).status()["jobs"]["failed"] == []
+
+    task = eventually(site.api.next_task)
+    site.api.submit(task, choice("new"))
+    assert len(groups(reid.exported())) == len(groups(before)) + 1
+
+
+def groups(rows):
+    """A person whom no card ever showed may get another number."""
+    people = {row["identity"] for row in rows} - {""}
+    return {frozenset(row["source"] for row in rows if row["identity"] == person) for person in people}
