@@ -5,8 +5,6 @@ import pytest
 from hypothesis import settings
 from playwright.sync_api import sync_playwright
 
-from ml_backend.datasets.drawn import draw_dataset
-
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
@@ -16,6 +14,18 @@ for name in list(os.environ):
     if ours and not name.startswith(("REID_LABEL_STUDIO_ENV", "REID_TEST_")):
         del os.environ[name]
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+# Two test processes and their servers share the cores, and threads that wait for each other waste them.
+os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
+
+from ml_backend.datasets.drawn import draw_dataset  # noqa: E402
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests that share a server or a module's fixtures stay in one process."""
+    for item in items:
+        folder = item.path.parent.name
+        item.add_marker(pytest.mark.xdist_group(folder if folder in ("live", "deployed") else item.path.stem))
 
 
 @pytest.fixture(scope="session")

@@ -14,7 +14,7 @@ from ml_backend.core.labels import Labels
 
 # Each kind of review is tried on this share of the answers, and each fault it finds pays for more.
 # So a careful team is hardly asked at all.
-_PROBING_SHARE = 0.01
+_PROBING_SHARE, _FEWEST_PROBES = 0.01, 6
 _LINEUPS_PER_MERGE, _CROPS_PER_MOVE = 6, 4
 # A card this much less likely than a line-up's first is not worth a look.
 _LEAST_RELATIVE_CHANCE = 0.02
@@ -52,7 +52,7 @@ def choose_reviews(
     crops = {subject for subject in earlier if isinstance(subject, int)}
     merged = sum(_match_in(labels, lineup) is not None for lineup in lineups)
     moved = sum(_was_changed(labels, crop) for crop in crops)
-    probes = _PROBING_SHARE * first_asks
+    probes = max(_PROBING_SHARE * first_asks, _FEWEST_PROBES)
     for_lineups = max(0.0, probes + _LINEUPS_PER_MERGE * merged - len(lineups))
     for_crops = max(0.0, probes + _CROPS_PER_MOVE * moved - len(crops))
     scale = min(1.0, allowed / max(for_lineups + for_crops, 1))

@@ -11,7 +11,9 @@ from werkzeug.utils import send_file
 if TYPE_CHECKING:
     from flask.typing import ResponseReturnValue
 
-Reply: TypeAlias = "ResponseReturnValue"
+    Reply: TypeAlias = ResponseReturnValue
+else:
+    Reply = object
 
 
 def send_picture(path: Path) -> Response:

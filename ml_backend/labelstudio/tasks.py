@@ -116,7 +116,8 @@ class _Screen:
         return {
             "image": self.link.picture_url("" if crop is None else self.files[crop]),
             "crop": crop,
-            "query": f'{query}<a href="{gallery}" target="_blank">Search all people</a>',
+            # Tab is for the number field.
+            "query": f'{query}<a href="{gallery}" target="_blank" tabindex="-1">Search all people</a>',
             "pages": [_page(number, cards) for number in range(max(1, -(-cards // PAGE)))],
             "answers": answers,
             "suggested": [{"value": suggested, "selected": True, "hotkey": "f18"}],

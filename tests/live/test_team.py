@@ -44,6 +44,7 @@ def test_two_annotators_create_one_person_at_once_and_a_merge_question_mends_it(
     [merge] = eventually(lambda: merge_tasks(site))
     before_it = [task for task in site.api.tasks() if ann.task["id"] < task["id"] < merge["id"]]
     site.api.act("delete_tasks", before_it)
+    site.reid("sync")
     for screen in (ann, bob):
         screen.choose("x", "unusable")
         screen.finish()
@@ -57,6 +58,7 @@ def test_two_annotators_create_one_person_at_once_and_a_merge_question_mends_it(
     _, again = eventually(lambda: len(tasks := merge_tasks(site)) == 2 and tasks)
     assert site.reid.status()["identities"] == 2
     site.api.act("delete_tasks", [task for task in site.api.tasks() if ann.task["id"] < task["id"] < again["id"]])
+    site.reid("sync")
     for screen in (ann, bob):
         screen.choose("x", "unusable")
         screen.finish()

@@ -7,7 +7,8 @@ from safetensors.torch import load_file, save_file
 
 from ml_backend.core.arrays import unit
 from ml_backend.core.metrics import Crops, score_retrieval
-from ml_backend.datasets.layouts import read_dataset
+from ml_backend.datasets.dataset import Options
+from ml_backend.datasets.layouts import read_dataset, reading_with
 from ml_backend.errors import ReidError
 from ml_backend.model import checkpoints, resident
 from ml_backend.model import shards as sharding
@@ -29,9 +30,10 @@ SMALL = Architecture(backbone="resnet18", stages=3, image_height=64)
 
 @pytest.fixture(scope="module")
 def pool(drawn, tmp_path_factory):
-    records = read_dataset(drawn).pool
+    with reading_with(Options()) as reading:
+        records = read_dataset(drawn, reading).pool
     paths = [record.path for record in records]
-    people, cameras = np.array([[int(record.person), record.camera] for record in records]).T
+    people, cameras = np.array([[int(record.person), int(record.camera)] for record in records]).T
     return paths, decoded(paths, 64, tmp_path_factory.mktemp("pixels"), unwatched), people, cameras
 
 
