@@ -24,6 +24,8 @@ services:
   postgres:
     image: postgres:15
     restart: unless-stopped
+    # Compiling Label Studio's query for a list of tasks takes a second, and running it far less.
+    command: [postgres, -c, jit=off]
     environment:
       POSTGRES_USER: studio
       POSTGRES_DB: studio

@@ -147,7 +147,7 @@ class Reid:
         """Have a workspace that has no model yet start from an exported one."""
         from ml_backend.model.exporting import copy_model
 
-        with Workspace(Paths.created(self._settings.workspace)) as opened, opened.paths.lock("advance"):
+        with Workspace(Paths.created(self._settings.workspace)) as opened, opened.paths.advancing():
             if opened.published() or opened.models.building():
                 raise ReidError(f"{opened.paths.root} has a model already. Start a new workspace from the export.")
             card = copy_model(Path(folder).expanduser(), opened.paths.version(START))

@@ -80,7 +80,7 @@ def _is_embedded(workspace: Workspace) -> bool:
 def _queue(live: LiveLoop, suspects: list[Suspect], crops: int, duplicates: list[Duplicate], lineups: int) -> int:
     """Nothing that was reviewed before, or is waiting to be, is asked again."""
     questions = live.workspace.questions
-    with live.workspace.paths.lock("advance"), live.current():
+    with live.workspace.paths.advancing(), live.current():
         earlier = {question.subject for question in questions.of_kind(Kind.REVIEW, Kind.CLASH)}
         asked = asked_pairs(live.labels, (subject for subject in earlier if isinstance(subject, Lineup)))
         doubted = unasked_crops(suspects, live.labels, earlier)

@@ -58,7 +58,7 @@ def revoke(workspace: WorkspaceOption = None) -> None:
 
     settings = load_settings(workspace=workspace)
     with Workspace.open(settings.workspace) as opened:
-        with opened.paths.lock("advance"):
+        with opened.paths.advancing():
             opened.database.put("relinking", True)
             opened.keys.replace_picture_key()
         say("The earlier addresses no longer work.")

@@ -8,7 +8,7 @@ from ml_backend.core.arrays import Floats, Ints, class_centres, row_blocks, unit
 NEIGHBOURS = 10
 # Past this many crops, each is compared with the crops of its nearest cells only.
 EXACT_UP_TO = 20_000
-_CELL_SIZE = 256
+_CELL_SIZE, _SAMPLED_PER_CELL = 256, 96
 _CELLS_SEARCHED = 32
 
 
@@ -42,6 +42,9 @@ def nearest_neighbours(embeddings: Floats, *, exact: bool) -> tuple[Ints, Floats
             table = embeddings[asking] @ targets.T
             inside = np.flatnonzero(np.isin(asking, members))
             table[inside, np.searchsorted(members, asking[inside])] = -np.inf
+            # Most cells hold nobody nearer than a visitor has found already.
+            gains = table.max(axis=1) > cosines[asking].min(axis=1)
+            asking, table = asking[gains], table[gains]
             found = _top_columns(table, NEIGHBOURS)
             both = np.hstack([neighbours[asking], members[found]])
             their_cosines = np.hstack([cosines[asking], np.take_along_axis(table, found, axis=1)])
@@ -58,18 +61,20 @@ def _top_columns(table: Floats, count: int) -> Ints:
 
 def _cells(embeddings: Floats) -> list[tuple[Ints, Ints]]:
     """Spherical k-means. For each cell: the crops in it, and the crops that search it."""
-    crops = len(embeddings)
-    seeds = np.random.default_rng(0).choice(crops, max(1, crops // _CELL_SIZE), replace=False)
-    centres = embeddings[seeds]
-
-    def nearest_cells(count: int) -> Ints:
-        blocks = row_blocks(crops, len(centres))
-        return np.vstack([_top_columns(embeddings[block] @ centres.T, count) for block in blocks])
-
+    # Setting crops against centres grows with the square of the pool, so the centres are fitted to a sample.
+    cells = max(1, len(embeddings) // _CELL_SIZE)
+    sample = embeddings[np.random.default_rng(0).permutation(len(embeddings))[: cells * _SAMPLED_PER_CELL]]
+    centres = sample[:cells]
     for _ in range(3):
-        centres = unit(class_centres(embeddings, nearest_cells(1)[:, 0])[1])
-    members = _crops_by_cell(nearest_cells(1), len(centres))
-    visitors = _crops_by_cell(nearest_cells(_CELLS_SEARCHED), len(centres))
+        nearest = [(sample[block] @ centres.T).argmax(axis=1) for block in row_blocks(len(sample), len(centres))]
+        centres = unit(class_centres(sample, np.concatenate(nearest))[1])
+    own, searched = [], []
+    for block in row_blocks(len(embeddings), len(centres)):
+        table = embeddings[block] @ centres.T
+        own.append(table.argmax(axis=1)[:, None])
+        # A copy, since a view would keep the order of the whole table alive.
+        searched.append(_top_columns(table, _CELLS_SEARCHED).astype(np.int32))
+    members, visitors = (_crops_by_cell(np.vstack(each), len(centres)) for each in (own, searched))
     return [cell for cell in zip(members, visitors, strict=True) if len(cell[0])]
 
 

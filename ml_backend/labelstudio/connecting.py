@@ -64,7 +64,7 @@ def connect_project(
     public_url = earlier and earlier.public_url and earlier.public_url.removesuffix(earlier.mount)
     public_url = str(wishes.public_url or public_url or "").rstrip("/")
     signed = wishes.images is Images.SIGNED if wishes.images else earlier and earlier.image_prefix is None
-    with workspace.paths.lock("advance"):
+    with workspace.paths.advancing():
         project = _choose_project(workspace, server, earlier, wishes.project_id, wishes.title, tell)
         _configure(server, project)
         tell(f"Project {project.id} has the labelling screen and sequential sampling.")

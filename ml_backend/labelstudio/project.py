@@ -165,7 +165,7 @@ class Project:
         # A task that is deleted while it is being listed comes without its annotations, so look again.
         if (
             gone
-            and (now := self._server.task(task["id"]))
+            and (now := self._server.task(self._link.project, task["id"]))
             and question_in(now, self._workspace.paths.id) == question.id
         ):
             for annotation_id in gone - {annotation["id"] for annotation in now["annotations"]}:

@@ -4,12 +4,15 @@ import logging
 import threading
 import time
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
 from itertools import islice
 
+from ml_backend.core.idrm import PAGE
+from ml_backend.core.loop import Loop
 from ml_backend.errors import ReidError
 from ml_backend.labelstudio.link import Link
 from ml_backend.labelstudio.server import Json, server_at
-from ml_backend.labelstudio.tasks import prediction, question_in, suggestion_in, task_data
+from ml_backend.labelstudio.tasks import cards_in, prediction, question_in, suggestion_in, task_data
 from ml_backend.workspace.live import LiveLoop
 from ml_backend.workspace.questions import Question, State
 
@@ -18,12 +21,29 @@ _RECENT_SECONDS = 120
 _IDLE_MOST = 10
 
 
+@dataclass(frozen=True)
+class _Written:
+    data: Json
+    newest_identity: int
+    names: dict[int, str]
+
+    def still_serves(self, fresh: "_Written", loop: Loop, question: Question) -> bool:
+        """A rewrite costs Label Studio about as much as a Submit, so shifted scores and lower ranks do not get one."""
+        if question.crop is None or fresh.names != self.names:
+            return fresh.data == self.data
+        if any(fresh.data[key] != self.data[key] for key in ("query", "suggested")):
+            return False
+        shown, due = (list(cards_in({"data": each.data})) for each in (self, fresh))
+        lacking = {*due[:PAGE], *(identity for identity in due if identity > self.newest_identity)} - set(shown)
+        return not lacking and set(shown) <= set(loop.gallery.rank(question.crop).identities.tolist())
+
+
 class Refresher:
     def __init__(self, live: LiveLoop) -> None:
         self._live, self._workspace = live, live.workspace
         self._threads = ThreadPoolExecutor(4)
         self._locks = [threading.Lock() for _ in range(16)]
-        self._sent: dict[int, object] = {}
+        self._sent: dict[int, _Written] = {}
         self._last_served = 0
 
     def note_served(self, question: Question) -> None:
@@ -51,7 +71,11 @@ class Refresher:
         # What a colleague left behind comes before all those.
         behind = (q for q in waiting if q.state == State.SKIPPED and (q.task or 0) <= self._last_served)
         due += islice(behind, 1)
-        return [self._threads.submit(self._rewrite, link, id_) for id_ in dict.fromkeys(q.id for q in due)]
+        rewrites = [self._threads.submit(self._rewrite, link, id_) for id_ in dict.fromkeys(q.id for q in due)]
+        # Nobody waits for this one, and it mostly spares the next Submit its wait.
+        for ahead in islice((question for question in head if question not in due), 1):
+            self._threads.submit(self._rewrite, link, ahead.id)
+        return rewrites
 
     def after_deletion(self, link: Link) -> list[Future[None]]:
         """A task whose answer was deleted goes back to the head of the queue, as it was back then."""
@@ -83,19 +107,22 @@ class Refresher:
                 if question.crop is not None and loop.labels.erased[question.crop]:
                     return
                 data, prefill = task_data(loop, question, self._live.files, link), None
+                written = _Written(data, max(loop.labels.members, default=0), loop.labels.names)
+                if (earlier := self._sent.get(number)) and earlier.still_serves(written, loop, question):
+                    return
                 if question.crop is not None and (suggested := suggestion_in({"data": data})) is not None:
                     assert self._live.published is not None
                     score = loop.recommend(question.crop).chance_of(suggested)
                     prefill = prediction(suggested, score, self._live.published.model)
             try:
-                if self._sent.get(number) != data and (not verify or self._is_ours(link, question.task, number)):
+                if not verify or self._is_ours(link, question.task, number):
                     _send(link, question.task, data, prefill)
-                    self._sent[number] = data
+                    self._sent[number] = written
             except ReidError as error:
                 _log.warning("%s", error)
 
     def _is_ours(self, link: Link, task: int, question: int) -> bool:
-        found = server_at(link.url, link.token).task(task)
+        found = server_at(link.url, link.token).task(link.project, task)
         return found is not None and question_in(found, self._workspace.paths.id) == question
 
 

@@ -19,7 +19,7 @@ def relink(workspace: Workspace, link: Link, progress: Progress) -> None:
     earlier = takewhile(lambda task: task["id"] < head, server.tasks_with_data(link.project))
     for done, listed in enumerate(chain(server.tasks_with_data(link.project, after=head - 1), earlier), 1):
         # A waiting task's cards may have been rewritten since its page was listed.
-        task = server.task(listed["id"]) if listed["id"] >= head else listed
+        task = server.task(link.project, listed["id"]) if listed["id"] >= head else listed
         if task and question_in(task, workspace.paths.id) and (data := readdressed(task["data"], link)) != task["data"]:
             with server.doing("give a task its new picture addresses"):
                 server.sdk.tasks.update(str(task["id"]), data=data, project=link.project)

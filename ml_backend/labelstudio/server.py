@@ -103,14 +103,10 @@ class Server:
             )
         return found
 
-    def task(self, task: int) -> Json | None:
-        try:
-            found: Json = self._get("show a task", f"/api/tasks/{task}/")[1]
-        except LabelStudioError as error:
-            if error.status == 404:
-                return None
-            raise
-        return found
+    def task(self, project: int, task: int) -> Json | None:
+        """From the listing: asking for the task itself would make it count as served."""
+        _, page = next(self._pages(project, f"{_LISTED_FIELDS},data", None, task - 1, size=1))
+        return next((found for found in page if found["id"] == task), None)
 
     def tasks(
         self, project: int, changed_after: datetime | None = None, *, after: int = 0, pages: int | None = None
@@ -149,7 +145,7 @@ class Server:
         return bytes(content)
 
     def _pages(
-        self, project: int, fields: str, changed_after: datetime | None, last: int
+        self, project: int, fields: str, changed_after: datetime | None, last: int, size: int = AT_ONCE
     ) -> Iterator[tuple[datetime, list[Json]]]:
         """Paged by id, since numbered pages skip a task when an earlier one is deleted meanwhile."""
         while True:
@@ -161,7 +157,7 @@ class Server:
                 "list the tasks",
                 "/api/tasks",
                 project=project,
-                page_size=AT_ONCE,
+                page_size=size,
                 fields="all",
                 include=fields,
                 query=json.dumps(query),

@@ -27,7 +27,7 @@ class Coordinator:
         self._live = LiveLoop(workspace, given.plan())
 
     def advance(self, listing: Listing) -> None:
-        with self._workspace.paths.lock("advance"):
+        with self._workspace.paths.advancing():
             settings = self._settings()
             training = Training(self._live, settings)
             try:
@@ -42,13 +42,13 @@ class Coordinator:
 
     def advance_models(self, *, may_train: bool = True) -> Build | None:
         """The part of a pass that needs no Label Studio. Returns the model to be built next."""
-        with self._workspace.paths.lock("advance"):
+        with self._workspace.paths.advancing():
             training = Training(self._live, self._settings())
             erase_files(self._live)
             return self._tend_models(training, may_train=may_train)
 
     def scrub_project(self) -> None:
-        with self._workspace.paths.lock("advance"):
+        with self._workspace.paths.advancing():
             link = read_link(self._workspace.paths, self._settings())
             if link is None and stored_link(self._workspace.paths, self._given):
                 raise ReidError("This restored workspace is not connected again yet.")
@@ -56,7 +56,7 @@ class Coordinator:
 
     def refitted(self) -> LiveLoop:
         """The loop, with a light metric that knows every answer so far."""
-        with self._workspace.paths.lock("advance"):
+        with self._workspace.paths.advancing():
             Training(self._live, self._settings()).refit()
         return self._live
 

@@ -30,7 +30,7 @@ def back_up(workspace: Workspace, destination: Path, progress: Progress) -> None
         raise ReidError("A backup inside the workspace would be lost with it. Give a file elsewhere.")
     with ExitStack() as stack:
         # For this moment nothing is pushed, published or answered. What is open then stays as it was.
-        with paths.lock("advance"), workspace.database.transaction():
+        with paths.advancing(), workspace.database.transaction():
             readers = {name: _frozen(paths.root / name, stack) for name in _DATABASES if (paths.root / name).exists()}
             opened = {path: stack.enter_context(path.open("rb")) for path in _changing_files(workspace)}
             crops = [file for file in workspace.crops.files() if file]

@@ -35,7 +35,7 @@ class Erasure(BaseModel):
 
 def forget(live: LiveLoop, chosen: set[int], people: set[int], author: str) -> None:
     workspace = live.workspace
-    with workspace.paths.lock("advance"):
+    with workspace.paths.advancing():
         with workspace.database.transaction():
             with live.current():
                 crops, identities = _check(live.labels, chosen, people)

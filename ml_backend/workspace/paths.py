@@ -2,6 +2,8 @@
 
 import json
 import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -120,6 +122,17 @@ class Paths:
     def lock(self, name: str) -> FileLock:
         """The system frees it if its holder dies."""
         return FileLock(self.root / "locks" / name)
+
+    @contextmanager
+    def advancing(self) -> Iterator[None]:
+        """Held for whatever pushes, lists or publishes. A busy worker cannot take it twice while another waits."""
+        lock = self.lock("advance")
+        with self.lock("next-to-advance"):
+            lock.acquire()
+        try:
+            yield
+        finally:
+            lock.release()
 
     def is_locked(self, name: str) -> bool:
         try:

@@ -2,7 +2,6 @@
 
 import os
 import subprocess
-import sys
 import sysconfig
 import venv
 from pathlib import Path
@@ -29,9 +28,10 @@ def python(tmp_path_factory):
     (next(folder.glob("lib/*/site-packages")) / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
     python, checkout = folder / "bin" / "python", Path(__file__).parents[2]
     subprocess.run([python, "-m", "pip", "install", "-q", f"{checkout}[label-studio-ml]"], check=True)
+    # It also needs a module called attr, which hides the attrs package's unless the two lie in one folder.
+    subprocess.run([python, "-m", "pip", "install", "-q", "--ignore-installed", "attrs"], check=True)
     versions = "from importlib.metadata import version as v; print(v('label-studio-ml'), v('flask'))"
     assert subprocess.check_output([python, "-c", versions], text=True).split() == ["1.0.9", "1.1.2"]
-    assert python != Path(sys.executable)
     return python
 
 
@@ -44,6 +44,7 @@ def test_the_loop_runs_under_it(stack, python, drawn, tmp_path):
     backend = subprocess.Popen(command, env=os.environ | reid.environment, cwd=tmp_path)
     with running(backend), running(reid.start("worker")):
         eventually(lambda: backend.poll() or is_healthy(f"http://127.0.0.1:{port}"))
+        assert backend.poll() is None
         reid("connect")
         site = Site(reid, stack.login)
         eventually(lambda: reid.status()["queue"]["open"])

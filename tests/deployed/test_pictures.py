@@ -44,7 +44,7 @@ def test_a_browser_gets_them_through_a_proxy_with_a_prefix_until_they_are_revoke
 
         site.reid("revoke")
         assert {web.get(url).status_code for url in before} == {401}
-        assert gallery.reload().status == 401
+        assert gallery.request.get(gallery.url).status == 401
         assert {web.get(url).status_code for url in addresses(site)} == {200}
         Screen(page, site)
         page.wait_for_function(ALL_LOADED)

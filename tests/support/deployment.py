@@ -116,6 +116,7 @@ class Deployment:
             create = f"CREATE DATABASE {settings['POSTGRES_DB']}".encode()
             server = [programs / "postgres"]
             subprocess.run([*server, "--single", "-D", "data", "postgres"], input=create, check=True, **options)
+            server += self.services["postgres"]["command"][1:]
             server += ["-D", "data", "-h", "127.0.0.1", "-p", str(self.ports["5432"]), "-k", ""]
             with subprocess.Popen(server, **options) as process:
                 try:
@@ -138,4 +139,4 @@ class Deployment:
 
 
 LOGIN = {"email": "USERNAME", "password": "PASSWORD", "token": "USER_TOKEN"}
-FOR_TESTS = {**SMALL_MODEL, "REID_SYNC_SECONDS": "2", "OMP_NUM_THREADS": "1"}
+FOR_TESTS = {**SMALL_MODEL, "REID_SYNC_SECONDS": "5", "OMP_NUM_THREADS": "1"}
