@@ -2,7 +2,7 @@
 
     .venv/bin/python -m scripts.benchmark_scale [--crops N]
 
-A real `reid serve` answers /predict for 2,000 questions, 300 a second at most, while a new index is published. A round
+A real `reid serve` answers /predict for 2,000 questions, one after another, while a new index is published. A round
 is what the light worker does: refit the metric and the graph, select, and choose reviews. It runs in its own process.
 """
 
@@ -89,7 +89,7 @@ def serve_and_predict(workspace: Workspace) -> dict[str, float]:
                 times.append(1000 * (time.perf_counter() - started))
                 if not result:
                     sys.exit("A question got no prediction.")
-                time.sleep(1 / 300)
+                time.sleep(0.003)
             again.join()
             time.sleep(3)
             client.get("/dashboard/").raise_for_status()

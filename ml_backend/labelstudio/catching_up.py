@@ -75,12 +75,12 @@ class _SinceBackup:
             )
         for question in self._questions.values():
             self._workspace.questions.enter(question)
-        founded: set[int] = set()
+        # A crop shows under an older number too if its person was merged, or its first answer deleted.
+        newest = {lead: number for number in later for lead in self._shown[number]}
         for number in later:
-            answers = sorted(each for lead in self._shown[number] for each in self._said_new.get(lead, ()))
-            founder = next((question for _, question in answers if question not in founded), None)
-            founded.add(founder or 0)
-            identities.recover(number, founder)
+            leads = (lead for lead in self._shown[number] if newest[lead] == number)
+            first = min((answer for lead in leads for answer in self._said_new.get(lead, ())), default=None)
+            identities.recover(number, first[1] if first else None)
         # A number that was typed and is on no card cannot be traced, and must not come to mean someone else.
         possible = max(later, default=self._known) + sum(map(len, self._said_new.values()))
         identities.retire({number for number in self._named if self._known < number <= possible})

@@ -42,7 +42,7 @@ def test_a_short_listing_a_dead_token_and_a_lost_project_delete_nothing(stack, a
         def rewritten(change):
             def handle(request, forward):
                 reply = forward()
-                return change(reply, reply.get_json()) if request.path == "/api/tasks" else reply
+                return change(reply, reply.get_json()) if request.args.get("page_size") == "40" else reply
 
             return handle
 
@@ -104,6 +104,12 @@ def test_a_backup_taken_while_people_label_is_restored_with_all_that_they_answer
     held = [(api, api.next_task()) for api in team.apis[:2]]
     for api, task in sorted(held, key=lambda pair: -pair[1]["id"]):
         api.submit(task, choice("new"))
+    # A person is made, matched and withdrawn, and their first crop then makes another.
+    founder = eventually(site.api.next_task)
+    withdrawn = site.api.submit(founder, choice("new"))
+    site.api.submit(eventually(site.api.next_task), choice(f"id:{site.label_of(founder)}"))
+    site.api.call("DELETE", f"annotations/{withdrawn['id']}/")
+    site.api.submit(founder, choice("new"))
     task = eventually(site.api.next_task)
     site.api.submit(task, choice("other"), typed(max(cards(task))))
     reid("sync")
