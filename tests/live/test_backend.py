@@ -158,7 +158,7 @@ def test_the_timer_finds_lost_answers_and_three_annotators_all_get_fresh_cards(s
 
 
 def test_the_queue_is_topped_up_during_a_training_and_a_killed_training_is_run_again(start_site):
-    site, numbers = start_site(REID_TRAIN_STEPS="100000", REID_SYNC_SECONDS="2"), {}
+    site, numbers = start_site(REID_TRAIN_STEPS="100000", REID_SYNC_SECONDS="2", REID_REVIEW_SHARE="0"), {}
     for _ in range(8):
         answer_truly(site, numbers)
     eventually(lambda: any("Training" in str(job["progress"]) for job in site.reid.status()["jobs"]["running"]))

@@ -86,8 +86,11 @@ def test_an_annotators_day(up, page):
 
     # Edit, then delete.
     page.goto(f"{up.login['url']}/projects/{up.api.project}/data?task={created['id']}")
-    screen.expect_framed("new")
+    update = page.locator("button", has_text="Update").first
+    expect(update).to_be_visible()
+    expect(page.locator('.reid .answers input[name="new"]')).to_be_checked()
     screen.choose("x", "unusable")
+    expect(update).to_be_enabled()
     screen.press("Control+Enter")
     eventually(lambda: up.reid.status()["unusable"] == 1)
     assert up.label_of(created) is None

@@ -12,11 +12,10 @@ from pathlib import Path
 
 import yaml
 
-from ml_backend.service.launcher.private_label_studio import install
 from ml_backend.service.launcher.processes import free_port
-from ml_backend.settings import load_settings
 from tests.support.api import Api
 from tests.support.command import SMALL_MODEL, Reid, eventually
+from tests.support.stack import install_label_studio
 
 DOCKER = Path(__file__).parents[2] / "docker"
 PASSED_ON = ("HOME", "LANG", "TMPDIR", "HF_", "SSL_", "REQUESTS_")
@@ -47,7 +46,7 @@ class Deployment:
         self.workspaces.mkdir()
         self.services = yaml.safe_load(compose_config(with_env(folder)).stdout)["services"]
         self.ports = {port: free_port() for port in ("5432", "6379", "8080", "9090")}
-        studio = install(load_settings().label_studio_env, print).parent
+        studio = install_label_studio().parent
         self.path = os.pathsep.join(map(str, (Path(sys.executable).parent, studio, postgres_programs(), os.defpath)))
         self.path += os.pathsep + os.environ["PATH"]
         settings = self.environment("label-studio")

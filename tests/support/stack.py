@@ -7,10 +7,16 @@ from pathlib import Path
 
 import httpx
 
+from ml_backend.service.launcher.private_label_studio import install
+from ml_backend.settings import load_settings
 from ml_backend.workspace.workspace import Workspace
 from tests.support.api import Api
 
 PASSWORD = "long-enough-9"
+
+
+def install_label_studio():
+    return install(load_settings().label_studio_env, print)
 
 
 @contextmanager
