@@ -45,7 +45,9 @@ def guard(app: Flask, backend: Backend, metrics: Metrics) -> None:
         return None
 
     @app.after_request
-    def measure(response: Response) -> Response:
+    def finish(response: Response) -> Response:
+        # Werkzeug 2.0 would put its own host in redirects, and a proxy would then add its prefix a second time.
+        response.autocorrect_location_header = False
         seconds = time.perf_counter() - g.started
         metrics.observe(request.url_rule.rule if request.url_rule else "other", response.status_code, seconds)
         if isinstance(call := g.get("call"), Event):

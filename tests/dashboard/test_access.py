@@ -5,6 +5,7 @@ import re
 import pytest
 
 from ml_backend.service.backend import Backend
+from ml_backend.service.guard import MOST_BODY_BYTES
 from ml_backend.service.metrics import Metrics
 from ml_backend.service.web import create_app
 from ml_backend.settings import Settings
@@ -58,6 +59,18 @@ def test_every_page_opens_for_the_lead_and_loads_nothing_from_elsewhere(app, lea
         assert reply.status_code == 200
         assert reply.headers["Content-Security-Policy"].startswith("default-src 'none'")
         assert all(url.startswith("/dashboard/") for url in re.findall(r'(?:src|href|action)="([^"]*)', reply.text))
+
+
+def test_a_body_past_the_limit_or_an_answer_without_its_annotation_is_refused(app, desk, lead):
+    client = app.test_client()
+    oversized = {"CONTENT_LENGTH": str(MOST_BODY_BYTES + 1)}
+    for route in ("/setup", "/predict", "/webhook"):
+        assert client.post(route, data="{}", auth=lead, environ_overrides=oversized).status_code == 413
+        assert client.post(route, data="[" * 100_000, auth=lead).status_code == 400
+    answer = {"action": "ANNOTATION_CREATED", "project": {"id": 1}, "task": {"id": 1}}
+    assert client.post("/webhook", json=answer, auth=lead).status_code == 400
+    assert client.post("/setup", json={"project": "1.2"}, auth=lead).status_code == 409
+    assert desk.workspace.log.last_seq() == 4
 
 
 def test_the_gallery_key_lets_annotators_look_and_nothing_else(app, desk, lead):

@@ -94,6 +94,9 @@ def test_an_annotators_day(up, page):
     screen.press("Control+Enter")
     eventually(lambda: up.reid.status()["unusable"] == 1)
     assert up.label_of(created) is None
+    # An update makes the page load the task again, which would close the menu.
+    page.reload()
+    expect(page.locator('.reid .answers input[name="unusable"]')).to_be_checked()
     page.locator(".lsf-annotation-button_selected .lsf-annotation-button__trigger").click()
     page.get_by_text("Delete Annotation").click()
     page.get_by_text("Delete", exact=True).locator("visible=true").click()
@@ -107,5 +110,5 @@ def test_an_annotators_day(up, page):
     page.get_by_role("button", name="Machine learning model options").click()
     page.get_by_text("Start Training", exact=True).click()
     page.locator("button", has_text="Start Training").click()
-    eventually(lambda: up.reid.status()["model_version"] != before)
+    eventually(lambda: up.backend.post("/setup", json={}).json()["model_version"] != before)
     assert Screen(page, up).task["predictions"][0]["model_version"] == up.reid.status()["model_version"]
