@@ -76,6 +76,7 @@ def connect(
 
 def _have_it_served(workspace: Workspace, settings: Settings) -> bool:
     """Label Studio accepts only a backend that answers. Returns whether another process is that backend."""
+    from ml_backend.labelstudio.server import is_healthy
     from ml_backend.service.hosting import Site, start_serving
 
     patience = time.monotonic() + _DISCOVERY_SECONDS
@@ -83,9 +84,12 @@ def _have_it_served(workspace: Workspace, settings: Settings) -> bool:
         if time.monotonic() > patience:
             raise ReidError(f"No backend serves it. It must lie in {settings.workspaces}, with `reid serve` running.")
         time.sleep(0.25)
+    port, _ = resume_address(workspace, settings)
+    # Under a WSGI server, the backend takes its workspace at the first request.
+    is_healthy(settings.address_of_backend(port))
     if workspace.paths.is_locked("serve"):
         return True
-    (port, _), site = resume_address(workspace, settings), Site(workspace, settings)
+    site = Site(workspace, settings)
     start_serving(site, settings.host, port)
     site.note_address(port)
     return False

@@ -47,8 +47,7 @@ def restore(
         paths = backups.restore(file, load_settings(workspace=workspace).workspace, progress)
     with Workspace(paths) as opened:
         say(f"Restored {len(opened.crops):,} crops and {opened.log.standing_answers():,} answers to {paths.root}.")
-    if paths.private("link.json").exists():
-        say("To carry on here, stop whatever serves the original, and run `reid up` or `reid connect`.")
+    say("To carry on here, stop whatever serves the original, and run `reid up` or `reid connect`.")
 
 
 def revoke(workspace: WorkspaceOption = None) -> None:
@@ -68,4 +67,4 @@ def revoke(workspace: WorkspaceOption = None) -> None:
                     relink(opened, link, progress)
             except ReidError as error:
                 raise ReidError(f"{error}\nSome tasks show no pictures until `reid connect` finishes this.") from error
-            say("Every task has the new ones. Annotators should reload the page.")
+            say("The tasks have the new ones. Annotators should reload the page.")

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib.resources import files
 from typing import Any
@@ -79,15 +80,19 @@ def connect_project(
             mount=wishes.mount,
             picture_key=workspace.keys.picture_key(),
         )
-        if not (earlier and _is_linked(project, earlier)):
+        stays, restored_up_to = _is_linked(project, earlier), workspace.paths.restored_up_to()
+        if restored_up_to is not None:
+            _catch_up(workspace, link, None if stays else earlier, restored_up_to)
+        if not stays:
             _leave(workspace, earlier, tell)
-        else:
-            if earlier.restored_up_to is not None:
-                _take_in(workspace, link, earlier.restored_up_to)
-                tell("What was answered since the backup is taken in.")
-            if link.picture_url("") != earlier.picture_url(""):
-                workspace.database.put("relinking", True)
+        if restored_up_to is not None:
+            _take_in(workspace, link)
+            tell("What was answered since the backup is taken in.")
+        moved = not (earlier and stays) or link.picture_url("") != earlier.picture_url("")
+        if project.tasks and (moved or restored_up_to is not None):
+            workspace.database.put("relinking", True)
         link.save(workspace.paths)
+        workspace.paths.private("restored").unlink(missing_ok=True)
     _connect_backend(workspace, server, link)
     tell(f"Label Studio gets live predictions from {link.backend_url}.")
     _connect_webhook(workspace, server, link)
@@ -175,16 +180,22 @@ def _configure(server: Server, project: ProjectSummary) -> None:
         raise ReidError(f"Project {project.id} would not take sequential sampling, which the queue needs.")
 
 
-def _take_in(workspace: Workspace, link: Link, restored_up_to: int | None) -> None:
-    if restored_up_to is not None:
-        catch_up(workspace, server_at(link.url, link.token), link.project, restored_up_to)
+def _catch_up(workspace: Workspace, link: Link, left: Link | None, restored_up_to: int) -> None:
+    """In the backup's own project too, if it is still there: its people came first."""
+    if left:
+        with suppress(LabelStudioError):
+            catch_up(workspace, server_at(left.url, left.token), left.project, restored_up_to)
+    catch_up(workspace, server_at(link.url, link.token), link.project, restored_up_to)
+
+
+def _take_in(workspace: Workspace, link: Link) -> None:
     Project(LiveLoop(workspace, Plan()), link).reconcile(everything=True)
 
 
 def _leave(workspace: Workspace, earlier: Link | None, tell: Callable[[str], None]) -> None:
     if earlier:
         try:
-            _take_in(workspace, earlier, earlier.restored_up_to)
+            _take_in(workspace, earlier)
         except ReidError:
             tell(
                 f"Project {earlier.project} at {earlier.url} could not be read once more. Its earlier answers are kept."

@@ -22,8 +22,8 @@ class Link(BaseModel, frozen=True):
     public_url: str | None
     # How both of those end, on a backend that serves several workspaces.
     mount: str = ""
-    # In a restored workspace that is not connected again: the highest identity number in its backup.
-    restored_up_to: int | None = None
+    # Digests. A process that still has one of these in its environment uses the stored token.
+    replaced_tokens: frozenset[str] = frozenset()
     picture_key: str = Field("", exclude=True)
 
     @property
@@ -44,23 +44,36 @@ class Link(BaseModel, frozen=True):
         return f"{self.browser_url}/crops/{file}?s={signature(self.picture_key, file)}"
 
     def save(self, paths: Paths) -> None:
-        write_secret(paths.private("link.json"), self.model_dump_json())
+        stored = _stored(paths)
+        replaced = {*stored.replaced_tokens, _digest(stored.token)} if stored else set()
+        link = self.model_copy(update={"replaced_tokens": frozenset(replaced - {_digest(self.token)})})
+        write_secret(paths.private("link.json"), link.model_dump_json())
+
+
+def _digest(token: str) -> str:
+    return signature(token, "replaced")
+
+
+def _stored(paths: Paths) -> Link | None:
+    path = paths.private("link.json")
+    try:
+        return Link.model_validate_json(path.read_bytes()) if path.exists() else None
+    except ValueError:
+        raise ReidError(f"{path} is damaged. Delete it, and run `reid up` or `reid connect`.") from None
 
 
 def stored_link(paths: Paths, settings: Settings) -> Link | None:
     """A token in the environment replaces the stored one, if it is given for this same server."""
-    path = paths.private("link.json")
-    if not path.exists():
+    if (link := _stored(paths)) is None:
         return None
-    link = Link.model_validate_json(path.read_bytes())
     token = given_token(settings, link) if server_url(settings) == link.url else link.token
+    token = link.token if _digest(token) in link.replaced_tokens else token
     return link.model_copy(update={"token": token, "picture_key": Keys(paths).picture_key()})
 
 
 def read_link(paths: Paths, settings: Settings) -> Link | None:
     """The link to act on. A restored workspace has none until it is connected again."""
-    link = stored_link(paths, settings)
-    return link if link and link.restored_up_to is None else None
+    return stored_link(paths, settings) if paths.restored_up_to() is None else None
 
 
 def require_link(paths: Paths, settings: Settings) -> Link:

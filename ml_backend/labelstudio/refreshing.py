@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from ml_backend.core.idrm import PAGE
+from ml_backend.core.labels import Labels
 from ml_backend.core.loop import Loop
 from ml_backend.errors import ReidError
 from ml_backend.labelstudio.link import Link
@@ -26,16 +27,26 @@ class _Written:
     data: Json
     newest_identity: int
     names: dict[int, str]
+    cards: dict[int, frozenset[int]]  # each one's crops, in the cards' order
+
+    @classmethod
+    def of(cls, data: Json, labels: Labels) -> "_Written":
+        cards = {identity: frozenset(labels.members[identity]) for identity in cards_in({"data": data})}
+        return cls(data, max(labels.members, default=0), labels.names, cards)
 
     def still_serves(self, fresh: "_Written", loop: Loop, question: Question) -> bool:
         """A rewrite costs Label Studio about as much as a Submit, so shifted scores and lower ranks do not get one."""
         if question.crop is None or fresh.names != self.names:
             return fresh.data == self.data
-        if any(fresh.data[key] != self.data[key] for key in ("query", "suggested")):
-            return False
-        shown, due = (list(cards_in({"data": each.data})) for each in (self, fresh))
-        lacking = {*due[:PAGE], *(identity for identity in due if identity > self.newest_identity)} - set(shown)
-        return not lacking and set(shown) <= set(loop.gallery.rank(question.crop).identities.tolist())
+        shown, due = list(self.cards), list(fresh.cards)
+        possible = set(loop.gallery.rank(question.crop).identities.tolist())
+        return (
+            all(fresh.data[key] == self.data[key] for key in ("query", "suggested"))
+            and set(due[: PAGE // 2]) <= set(shown[:PAGE])
+            and set(due[:PAGE]) <= set(shown[: 2 * PAGE])
+            and max(due, default=0) <= self.newest_identity
+            and all(card in possible and crops <= loop.labels.members[card] for card, crops in self.cards.items())
+        )
 
 
 class Refresher:
@@ -107,7 +118,7 @@ class Refresher:
                 if question.crop is not None and loop.labels.erased[question.crop]:
                     return
                 data, prefill = task_data(loop, question, self._live.files, link), None
-                written = _Written(data, max(loop.labels.members, default=0), loop.labels.names)
+                written = _Written.of(data, loop.labels)
                 if (earlier := self._sent.get(number)) and earlier.still_serves(written, loop, question):
                     return
                 if question.crop is not None and (suggested := suggestion_in({"data": data})) is not None:

@@ -18,10 +18,14 @@ def relink(workspace: Workspace, link: Link, progress: Progress) -> None:
     head = min((question.task or 0 for question in workspace.questions.in_state(State.OPEN)), default=1)
     earlier = takewhile(lambda task: task["id"] < head, server.tasks_with_data(link.project))
     for done, listed in enumerate(chain(server.tasks_with_data(link.project, after=head - 1), earlier), 1):
+        is_waiting = listed["id"] >= head
         # A waiting task's cards may have been rewritten since its page was listed.
-        task = server.task(link.project, listed["id"]) if listed["id"] >= head else listed
-        if task and question_in(task, workspace.paths.id) and (data := readdressed(task["data"], link)) != task["data"]:
-            with server.doing("give a task its new picture addresses"):
-                server.sdk.tasks.update(str(task["id"]), data=data, project=link.project)
+        task = server.task(link.project, listed["id"]) if is_waiting else listed
+        if task and question_in(task, workspace.paths.id):
+            old, new = task["data"], readdressed(task["data"], link)
+            # An answered task's link to the gallery alone is not worth the wait.
+            if new != old and (is_waiting or new["image"] != old["image"]):
+                with server.doing("give a task its new picture addresses"):
+                    server.sdk.tasks.update(str(task["id"]), data=new, project=link.project)
         progress("Updating tasks", done, max(done, total))
     workspace.database.put("relinking", False)

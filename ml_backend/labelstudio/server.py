@@ -190,7 +190,7 @@ def is_healthy(url: str) -> bool:
     """For Label Studio or for the backend."""
     try:
         with _client(url) as client:
-            return client.get(f"{url}/health", timeout=5, follow_redirects=True).is_success
+            return client.get(f"{url}/health", timeout=30, follow_redirects=True).is_success
     except httpx.HTTPError:
         return False
 

@@ -26,8 +26,8 @@ class Coordinator:
         self._workspace, self._given, self._queues = workspace, given, queues
         self._live = LiveLoop(workspace, given.plan())
 
-    def advance(self, listing: Listing) -> None:
-        with self._workspace.paths.advancing():
+    def advance(self, listing: Listing, patience: float = -1) -> None:
+        with self._workspace.paths.advancing(patience):
             settings = self._settings()
             training = Training(self._live, settings)
             try:

@@ -3,6 +3,7 @@
 import shutil
 import sqlite3
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from enum import StrEnum
 from zipfile import BadZipFile
@@ -62,7 +63,10 @@ class Doctor:
         yield "secrets", self._secrets
         yield "model", self._model
         yield "link", self._link
-        if link := read_link(self._paths, self._settings):
+        link = None
+        with suppress(ReidError):
+            link = read_link(self._paths, self._settings)
+        if link:
             project = ProjectChecks(self._workspace, link)
             yield "backend", self._backend
             yield "token", project.token

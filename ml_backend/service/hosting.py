@@ -122,6 +122,7 @@ class Host:
         site = Site(workspace, workspace.settings(self._settings), self._redis)
         site.note_address(self._port)
         site.claim()
+        paths.note_name(paths.root.name)
         site.start_timer()
         self._sites[paths.id] = site
         _log.info("Serving %s under %s.", paths.root, mount_of(paths, self._settings))

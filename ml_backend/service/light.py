@@ -2,6 +2,9 @@
 
 import logging
 import sqlite3
+from contextlib import suppress
+
+from filelock import Timeout
 
 from ml_backend.errors import ReidError, describe
 from ml_backend.service.coordinator import Coordinator
@@ -11,12 +14,15 @@ from ml_backend.workspace.roster import workspace_with
 from ml_backend.workspace.workspace import Workspace
 
 _log = logging.getLogger(__name__)
+_PATIENCE_SECONDS = 5
 _open: dict[str, tuple[object, Coordinator]] = {}
 
 
 def advance(workspace_id: str, listing: str) -> None:
     try:
-        _coordinator(workspace_id).advance(Listing(listing))
+        # A command can hold one workspace for minutes, and this worker has others to serve.
+        with suppress(Timeout):
+            _coordinator(workspace_id).advance(Listing(listing), _PATIENCE_SECONDS)
     except (ReidError, OSError, sqlite3.OperationalError) as error:
         # `reid status` shows it, and the timer tries again.
         _log.warning("%s", describe(error))

@@ -1,6 +1,5 @@
 """A workspace as one zip, taken while people label, and a workspace again from that."""
 
-import json
 import shutil
 import sqlite3
 import tempfile
@@ -19,7 +18,8 @@ from ml_backend.workspace.paths import Paths
 from ml_backend.workspace.workspace import Workspace
 
 _DATABASES = ("reid.sqlite", "private/label-studio/label_studio.sqlite3")
-_PRIVATE = ("backend-secret", "picture-key", "link.json", "login.json", "label-studio/.env")
+# Not the backend's secret or the picture key: a restore must not bring back one that was revoked since.
+_PRIVATE = ("restored", "link.json", "login.json", "label-studio/.env")
 
 
 def back_up(workspace: Workspace, destination: Path, progress: Progress) -> None:
@@ -86,6 +86,7 @@ def restore(backup: Path, folder: Path, progress: Progress) -> Paths:
             path.chmod(0o700 if path.is_dir() else 0o600)
         with Workspace(paths) as workspace:
             _await_connection(workspace)
+        paths.note_name(folder.name)
         # The marker last: a backend that watches for new workspaces takes it as ready.
         for path in sorted(paths.root.iterdir(), key=lambda path: path == paths.marker):
             path.rename(folder / path.name)
@@ -112,7 +113,5 @@ def _await_connection(workspace: Workspace) -> None:
     if model := workspace.models.building():
         workspace.models.end(model, ModelState.FAILED, "It was under way when the backup was taken.")
         workspace.models.allow_retry()
-    if (path := workspace.paths.private("link.json")).exists():
-        restored = {"restored_up_to": workspace.identities.highest()}
-        link = json.loads(path.read_bytes())
-        write_secret(path, json.dumps(link if link.get("restored_up_to") is not None else link | restored))
+    if workspace.paths.restored_up_to() is None:
+        write_secret(workspace.paths.private("restored"), str(workspace.identities.highest()))

@@ -1,6 +1,7 @@
 """Where things lie in a workspace. Heavy jobs use this and never the database."""
 
 import json
+import os
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -119,16 +120,30 @@ class Paths:
         folder.mkdir(mode=0o700, exist_ok=True)
         return folder / name
 
+    def restored_up_to(self) -> int | None:
+        """In a restored workspace that is not connected again yet: the highest identity number in its backup."""
+        path = self.private("restored")
+        return int(path.read_bytes()) if path.exists() else None
+
+    def note_name(self, name: str) -> None:
+        with replacing(self.root / "locks" / "served-as") as file:
+            file.write(os.fsencode(name))
+
+    def has_noted_name(self) -> bool:
+        """A copy does not, since it holds its original's."""
+        noted = self.root / "locks" / "served-as"
+        return noted.exists() and noted.read_bytes() == os.fsencode(self.root.name)
+
     def lock(self, name: str) -> FileLock:
         """The system frees it if its holder dies."""
         return FileLock(self.root / "locks" / name)
 
     @contextmanager
-    def advancing(self) -> Iterator[None]:
+    def advancing(self, patience: float = -1) -> Iterator[None]:
         """Held for whatever pushes, lists or publishes. A busy worker cannot take it twice while another waits."""
         lock = self.lock("advance")
-        with self.lock("next-to-advance"):
-            lock.acquire()
+        with self.lock("next-to-advance").acquire(timeout=patience):
+            lock.acquire(timeout=patience)
         try:
             yield
         finally:

@@ -25,11 +25,11 @@ def served_workspaces(settings: Settings) -> dict[str, Paths]:
     for marker in folder.glob(f"[!.]*/{WORKSPACE_MARKER}"):
         try:
             paths = Paths.existing(marker.parent)
-            found.append((paths.stamp, paths.root, paths))
+            found.append(((not paths.has_noted_name(), paths.stamp, paths.root), paths))
         except (ReidError, OSError) as error:
             warn_once(str(error))
     served: dict[str, Paths] = {}
-    for _, _, paths in sorted(found, key=lambda each: each[:2]):
+    for _, paths in sorted(found, key=lambda each: each[0]):
         if (first := served.setdefault(paths.id, paths)) != paths:
             warn_once(f"{paths.root} is a copy of {first.root}, so it is not served.")
     return served

@@ -5,10 +5,14 @@ import json
 import shutil
 import time
 
+import httpx
 import pytest
 from werkzeug import Response
 
 from ml_backend.api import Reid
+from ml_backend.labelstudio.link import read_link
+from ml_backend.settings import Settings
+from ml_backend.workspace.paths import Paths
 from tests.support.api import cards, choice, typed
 from tests.support.command import eventually
 from tests.support.proxy import proxy_to
@@ -121,12 +125,37 @@ def test_a_backup_taken_while_people_label_is_restored_with_all_that_they_answer
     assert 0 < len(labels(reid)) < sum(bool(row["identity"]) for row in before) - 10
     assert "not connected" in reid.refusal("sync")
     assert "since the backup" in reid("connect")
+    assert httpx.get(site.api.tasks()[0]["data"]["image"]).status_code == 200
     assert groups(reid.exported()) == groups(before)
     assert Reid(reid.workspace).status()["jobs"]["failed"] == []
 
     task = eventually(site.api.next_task)
     site.api.submit(task, choice("new"))
     assert len(groups(reid.exported())) == len(groups(before)) + 1
+
+
+def test_a_backup_from_before_the_project_catches_up_and_a_new_token_reaches_running_processes(stack, drawn, tmp_path):
+    reid = stack.reid("early", REID_LEARNER="light")
+    reid("import", drawn, "--hide-labels")
+    eventually(lambda: reid.status()["model_version"])
+    reid("backup", tmp_path / "backup.zip")
+    reid("connect")
+    site = Site(reid, stack.login)
+    for value in ("new", "new", "id:2"):
+        site.api.submit(eventually(site.api.next_task), choice(value))
+    before = labels(reid)
+    reid.workspace.rename(stack.workspaces / "early, moved aside")
+    reid("restore", tmp_path / "backup.zip")
+    (stack.workspaces / "early, moved aside").rename(tmp_path / "lost")
+    reid("connect")
+    assert labels(reid) == before
+
+    # The backend's environment still holds the first token.
+    token = site.colleague("b").http.headers["Authorization"].split()[1]
+    reid("connect", "--api-key", token)
+    started_with = Settings(label_studio_url=stack.login["url"], label_studio_api_key=stack.login["token"])
+    assert read_link(Paths.existing(reid.workspace), started_with).token == token
+    reid.workspace.rename(tmp_path / "done")
 
 
 def groups(rows):

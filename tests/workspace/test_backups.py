@@ -17,7 +17,7 @@ def original(drawn, tmp_path_factory):
     reid("train")
     reid("name", 3, "Red hat")
     with Workspace.open(reid.workspace) as workspace:
-        workspace.keys.backend_secret()
+        workspace.keys.backend_secret(), workspace.keys.picture_key()
         workspace.models.request_training()
         assert Coordinator(workspace, Settings(), None).advance_models().name == "v2"
     reid("backup", reid.workspace.with_name("backup é.zip"))
@@ -36,8 +36,10 @@ def test_a_restored_workspace_is_the_same_and_carries_on(original, backup, drawn
     assert restored("history") == original("history")
     assert restored("search", query) == original("search", query)
     assert "v3 is trained" in restored("train")
-    for secret in (backup, original.workspace, tmp_path / "private", tmp_path / "private" / "backend-secret"):
+    for secret in (backup, original.workspace, tmp_path / "private", tmp_path / "private" / "restored"):
         assert secret.stat().st_mode & 0o077 == 0
+    keys = [Workspace.open(reid.workspace).keys for reid in (original, restored)]
+    assert len({secret for each in keys for secret in (each.picture_key(), each.backend_secret())}) == 4
 
 
 def test_nothing_is_overwritten(original, backup):

@@ -77,3 +77,9 @@ def test_a_copy_or_an_unreadable_workspace_in_the_folder_leaves_the_others_serve
     while Paths(copy).stamp == Paths(original).stamp:
         Paths(copy).marker.touch()
     assert [each.root for each in served_workspaces(Settings(workspaces=tmp_path)).values()] == [original]
+    # Once it has been served, a change of its permissions or owner does not make it look like the copy.
+    Paths(original).note_name(original.name)
+    shutil.copytree(original / "locks", copy / "locks")
+    while Paths(copy).stamp >= Paths(original).stamp:
+        Paths(original).marker.chmod(0o600)
+    assert [each.root for each in served_workspaces(Settings(workspaces=tmp_path)).values()] == [original]
