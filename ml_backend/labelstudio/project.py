@@ -88,7 +88,7 @@ class Project:
                     if data is None:
                         self._server.sdk.tasks.delete(str(task["id"]))
                     elif data != task["data"]:
-                        self._server.sdk.tasks.update(str(task["id"]), data=data, project=self._link.project)
+                        self._server.rewrite(self._link.project, task["id"], data)
         self.reconcile(everything=True)
 
     def reconcile(self, *, everything: bool) -> None:

@@ -108,7 +108,7 @@ class Refresher:
         return any(entry.annotator == annotator for _, entry in entries)
 
     def _rewrite(self, link: Link, number: int, *, verify: bool = False) -> None:
-        """Unless an answer has just come from the project, it may have been emptied, and its ids given to another's."""
+        """Unless an answer has just come, the project may have been emptied, and its ids given to other tasks."""
         # Ranked inside the lock, so that older candidates never land on top of newer ones.
         with self._locks[number % len(self._locks)]:
             with self._live.current() as loop:
@@ -139,8 +139,8 @@ class Refresher:
 
 def _send(link: Link, task: int, data: Json, prefill: Json | None) -> None:
     server = server_at(link.url, link.token)
-    with server.doing("update a task"):
-        updated = server.sdk.tasks.update(str(task), data=data, project=link.project).model_dump(warnings=False)
+    updated = server.rewrite(link.project, task, data)
+    with server.doing("update a pre-fill"):
         # Label Studio shows a stored prediction without asking again, so it must follow the cards.
         # It is not deleted: a Submit that refers to it would then fail.
         for stored in updated["predictions"]:

@@ -25,7 +25,6 @@ def relink(workspace: Workspace, link: Link, progress: Progress) -> None:
             old, new = task["data"], readdressed(task["data"], link)
             # An answered task's link to the gallery alone is not worth the wait.
             if new != old and (is_waiting or new["image"] != old["image"]):
-                with server.doing("give a task its new picture addresses"):
-                    server.sdk.tasks.update(str(task["id"]), data=new, project=link.project)
+                server.rewrite(link.project, task["id"], new)
         progress("Updating tasks", done, max(done, total))
     workspace.database.put("relinking", False)

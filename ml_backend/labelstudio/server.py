@@ -108,6 +108,13 @@ class Server:
         _, page = next(self._pages(project, f"{_LISTED_FIELDS},data", None, task - 1, size=1))
         return next((found for found in page if found["id"] == task), None)
 
+    def rewrite(self, project: int, task: int, data: Json) -> Json:
+        """Returns the task. With `review`, Label Studio does not work out every column of its list, twice."""
+        options: Any = {"additional_query_parameters": {"review": "true"}}
+        with self.doing("update a task"):
+            updated = self.sdk.tasks.update(str(task), data=data, project=project, request_options=options)
+        return updated.model_dump(warnings=False)
+
     def tasks(
         self, project: int, changed_after: datetime | None = None, *, after: int = 0, pages: int | None = None
     ) -> tuple[datetime, list[Json]]:
