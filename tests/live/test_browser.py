@@ -89,8 +89,9 @@ def test_an_annotators_day(up, page):
     update = page.locator("button", has_text="Update").first
     expect(update).to_be_visible()
     expect(page.locator('.reid .answers input[name="new"]')).to_be_checked()
+    # A change in the first moment after loading does not count as one, and leaves Update disabled.
+    eventually(lambda: screen.choose("s", "unsure") or update.is_enabled() or screen.choose("n", "new"))
     screen.choose("x", "unusable")
-    expect(update).to_be_enabled()
     screen.press("Control+Enter")
     eventually(lambda: up.reid.status()["unusable"] == 1)
     assert up.label_of(created) is None
