@@ -57,7 +57,7 @@ def main() -> None:
                 if not tab.goto(f"http://127.0.0.1:{port}/dashboard/{page}").ok:
                     sys.exit(f"/dashboard/{page} did not load.")
                 tab.wait_for_function(
-                    "[...document.images].every(image => image.naturalWidth || image.y > innerHeight)"
+                    "() => [...document.images].every(image => image.naturalWidth || image.y > innerHeight)"
                 )
                 times[page].append(1000 * (time.perf_counter() - started))
     rows = {

@@ -55,7 +55,9 @@ def test_the_loop_runs_under_it(stack, python, drawn, tmp_path):
         assert httpx.get(task["data"]["image"]).content[:4] == b"\x89PNG"
         assert "#3" in site.backend.get("dashboard/people").text
         # Only label-studio-ml's own route answers with 201.
-        assert site.send_webhook("ANNOTATION_CREATED", task=task, annotation=annotation).status_code == 201
+        project = site.api.call("GET", f"projects/{site.api.project}/")
+        repeated = site.send_webhook("ANNOTATION_CREATED", project=project, task=task, annotation=annotation)
+        assert repeated.status_code == 201
 
         site.api.call("DELETE", f"annotations/{annotation['id']}/")
         with site.webhooks_lost():

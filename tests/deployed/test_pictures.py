@@ -33,7 +33,9 @@ def test_a_browser_gets_them_through_a_proxy_with_a_prefix_until_they_are_revoke
         with page.context.expect_page() as opened:
             page.get_by_text("Search all people").click()
         gallery = opened.value
-        gallery.wait_for_function("document.images.length && [...document.images].every(each => each.naturalWidth)")
+        gallery.wait_for_function(
+            "() => document.images.length && [...document.images].every(each => each.naturalWidth)"
+        )
         assert gallery.url.startswith(f"{proxy.url}{site.link['mount']}/dashboard/people")
 
         before = addresses(site)

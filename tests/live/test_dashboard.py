@@ -52,7 +52,9 @@ def test_the_leads_day(start_site, browser, drawn, tmp_path):
     page.get_by_label("Number or name").fill("#2")
     press("Search")
     go("#2")
-    page.wait_for_function("[...document.querySelectorAll('.crops img')].every(image => image.naturalWidth === 64)")
+    page.wait_for_function(
+        "() => [...document.querySelectorAll('.crops img')].every(image => image.naturalWidth === 64)"
+    )
     assert page.locator(".crops label").first.get_attribute("title").startswith(str(folder))
     page.get_by_label("Name").fill(MARKUP)
     press("Save name")

@@ -38,7 +38,7 @@ def test_two_annotators_create_one_person_at_once_and_a_merge_question_mends_it(
     with ann.page.expect_popup() as opened:
         ann.page.get_by_text("Search all people").click()
     expect(opened.value.locator(".card")).to_have_count(2)
-    opened.value.wait_for_function("[...document.images].every(image => image.naturalWidth === 64)")
+    opened.value.wait_for_function("() => [...document.images].every(image => image.naturalWidth === 64)")
     opened.value.close()
 
     [merge] = eventually(lambda: merge_tasks(site))
