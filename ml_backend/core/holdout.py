@@ -8,7 +8,7 @@ from ml_backend.core.metrics import Crops, Retrieval, score_retrieval
 # Chosen by number, which never changes meaning: a held-out identity is never trained on later.
 _EVERY = 10
 _MOST = 40
-_LEAST_QUERIES = 30
+_LEAST_QUERIES, _MOST_QUERIES = 30, 600
 _LEAST_IDENTITIES = 4
 _TOLERATED_DROP = 0.02
 
@@ -23,6 +23,8 @@ def score_held_out(embeddings: Floats, labels: Ints, cameras: Ints) -> Retrieval
     views = np.where(cameras == NO_CAMERA, -2 - np.arange(len(cameras)), cameras)
     pool = Crops(embeddings, labels, views)
     queries, gallery = np.flatnonzero(is_held_out(labels)), np.flatnonzero(labels != NOBODY)
+    # Or the work would grow with the square of the pool.
+    queries = queries[:: max(1, -(-len(queries) // _MOST_QUERIES))]
     scored = score_retrieval(pool[queries], pool[gallery])
     people = len(np.unique(scored.identities))
     return scored if len(scored.identities) >= _LEAST_QUERIES and people >= _LEAST_IDENTITIES else None
