@@ -77,7 +77,7 @@ class Pages:
                     raise ReidError(f"Crop {like} is not embedded yet. Try again once the model is built.")
                 matching = set(numbers)
                 numbers = [each for each in gallery.like_crop(loop, like, bool(g.lead)) if each in matching]
-            page = page_of(numbers, 48)
+            page = page_of(numbers, 24)
             cards = [gallery.card(loop, labels, number, like) for number in page.items]
             own = NOBODY if like is None else int(labels.identity[like])
         return render_template("people.html", text=text, like=like, own=own, page=page, cards=cards)
