@@ -12,17 +12,17 @@ from PIL import Image
 
 from ml_backend.core.arrays import NO_CAMERA, Floats
 from ml_backend.core.loop import Loop
+from ml_backend.curation.exporting import Exported, ExportFormat, ExportOptions, export_dataset, replacing_export
+from ml_backend.curation.importing import Imported, import_dataset
+from ml_backend.curation.status import read_status
 from ml_backend.datasets.dataset import Dataset, Format, Options, Reading, camera_number
 from ml_backend.datasets.images import UnreadableImageError, decode, to_rgb
 from ml_backend.datasets.layouts import read_dataset, reading_with
 from ml_backend.errors import ReidError
+from ml_backend.labelling.session import Session
 from ml_backend.progress import Progress, unwatched
 from ml_backend.settings import load_settings
-from ml_backend.workspace.exporting import Exported, ExportFormat, ExportOptions, export_dataset, replacing_export
-from ml_backend.workspace.importing import Imported, import_dataset
-from ml_backend.workspace.live import LiveLoop
 from ml_backend.workspace.paths import START, Paths
-from ml_backend.workspace.status import read_status
 from ml_backend.workspace.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -79,8 +79,8 @@ class Reid:
             return self.add(self.read_project(project_id, identity_from, reading), reading, people)
 
     def read_project(self, project_id: int, identity_from: str | None, reading: Reading) -> Dataset:
-        from ml_backend.labelstudio.foreign import read_project
         from ml_backend.labelstudio.link import given_token, server_url, stored_link
+        from ml_backend.labelstudio.other_projects import read_project
         from ml_backend.labelstudio.server import Server
 
         link, known = None, set()
@@ -102,9 +102,9 @@ class Reid:
 
     def sync(self) -> int:
         """Reconcile with the project and top up its queue. Returns how many changes it took in."""
+        from ml_backend.jobs.coordinator import Coordinator
+        from ml_backend.jobs.queues import Listing, running_queues
         from ml_backend.labelstudio.link import require_link
-        from ml_backend.service.coordinator import Coordinator
-        from ml_backend.service.queues import Listing, running_queues
 
         with self._open() as opened:
             require_link(opened.paths, self._settings)
@@ -127,21 +127,21 @@ class Reid:
     ) -> Exported:
         options = ExportOptions(_one_of(ExportFormat, format), split, test_share, seed, model_labels, overwrite)
         with self._open() as opened:
-            return export_dataset(LiveLoop(opened, self._settings.plan()), Path(folder), options, self._progress)
+            return export_dataset(Session(opened, self._settings.plan()), Path(folder), options, self._progress)
 
     def export_model(self, folder: AnyPath, *, overwrite: bool = False) -> str:
         """Returns the version that it wrote."""
+        from ml_backend.curation.erasure import Erasure
         from ml_backend.model.exporting import DESCRIPTION, write_model
-        from ml_backend.workspace.erasure import Erasure
 
-        with self._model() as (live, _, encoder):
-            assert live.published is not None
-            if Erasure.of(live.workspace).rounds_to_retrain:
+        with self._model() as (session, _, encoder):
+            assert session.published is not None
+            if Erasure.of(session.workspace).rounds_to_retrain:
                 raise ReidError("This model has seen a forgotten crop. Run `reid train`, which replaces it, first.")
             with replacing_export(Path(folder).expanduser(), DESCRIPTION, overwrite) as scratch:
-                version = live.workspace.paths.version(live.published.model)
-                write_model(version, encoder, live.workspace.crops.camera_names(), scratch)
-            return live.published.model
+                version = session.workspace.paths.version(session.published.model)
+                write_model(version, encoder, session.workspace.crops.camera_names(), scratch)
+            return session.published.model
 
     def import_model(self, folder: AnyPath) -> None:
         """Have a workspace that has no model yet start from an exported one."""
@@ -159,18 +159,18 @@ class Reid:
             return _embed(encoder, images, camera)
 
     def search(self, image: AnyPath | Image.Image, camera: str | int | None = None, top: int = 10) -> list[Match]:
-        with self._model() as (live, loop, encoder):
+        with self._model() as (session, loop, encoder):
             [embedding] = _embed(encoder, [image], camera)
             ranking, names = (
                 loop.gallery.nearest(embedding),
-                live.workspace.identities.imported_labels() | loop.labels.names,
+                session.workspace.identities.imported_labels() | loop.labels.names,
             )
             return [
                 Match(
                     identity,
                     names.get(identity, ""),
                     similarity,
-                    live.workspace.crops.sources_of(loop.gallery.most_like(identity, embedding))[0].path,
+                    session.workspace.crops.sources_of(loop.gallery.most_like(identity, embedding))[0].path,
                 )
                 for identity, similarity in zip(
                     ranking.identities[:top].tolist(), ranking.similarities.tolist(), strict=False
@@ -181,13 +181,13 @@ class Reid:
         return Workspace.open(self._settings.workspace)
 
     @contextmanager
-    def _model(self) -> Iterator[tuple[LiveLoop, Loop, "Encoder"]]:
-        with self._open() as opened, (live := LiveLoop(opened, self._settings.plan())).current() as loop:
-            if loop is None or live.published is None:
+    def _model(self) -> Iterator[tuple[Session, Loop, "Encoder"]]:
+        with self._open() as opened, (session := Session(opened, self._settings.plan())).current() as loop:
+            if loop is None or session.published is None:
                 raise ReidError("This workspace has no model yet. Run `reid train` first.")
             from ml_backend.model.encoder import Encoder
 
-            yield live, loop, Encoder(opened.paths.version(live.published.model), loop.index.metric)
+            yield session, loop, Encoder(opened.paths.version(session.published.model), loop.index.metric)
 
 
 def _embed(encoder: "Encoder", images: Sequence[AnyPath | Image.Image], camera: str | int | None) -> Floats:

@@ -18,13 +18,13 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import KFold
 
-from ml_backend.core.answers import Verdict
 from ml_backend.core.arrays import NOBODY, class_centres, unit
-from ml_backend.core.index import fit_index
+from ml_backend.core.identities.answers import Verdict
 from ml_backend.core.plan import Plan
+from ml_backend.core.retrieval.index import fit_index
 from ml_backend.datasets.dataset import Options
 from ml_backend.datasets.layouts import read_dataset, reading_with
-from ml_backend.workspace.live import LiveLoop
+from ml_backend.labelling.session import Session
 from ml_backend.workspace.log import Entry
 from ml_backend.workspace.workspace import Workspace
 
@@ -47,7 +47,7 @@ def audit(base: Path, labels: np.ndarray) -> tuple[dict, np.ndarray]:
             for crop in np.flatnonzero(labels != NOBODY).tolist():
                 workspace.log.append(Entry(crop, Verdict.PERSON, int(labels[crop])))
         found = json.loads(reid(folder, "audit", "--json"))
-        with LiveLoop(workspace, Plan()).current() as loop:
+        with Session(workspace, Plan()).current() as loop:
             return found, loop.index.embeddings
 
 

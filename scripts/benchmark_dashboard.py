@@ -17,9 +17,9 @@ from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
-from ml_backend.service.hosting import Site, start_serving
-from ml_backend.service.launcher.processes import free_port
+from ml_backend.launcher.processes import free_port
 from ml_backend.settings import Settings
+from ml_backend.web.hosting import Site, start_serving
 from ml_backend.workspace.paths import Paths
 from ml_backend.workspace.workspace import Workspace
 from scripts.generated import fill
@@ -46,7 +46,7 @@ def main() -> None:
         workspace = Workspace(Paths.created(Path(folder)))
         fill(workspace, options.crops, options.identities)
         site, port = Site(workspace, Settings()), free_port(None)
-        site.backend.live.follow()
+        site.backend.session.follow()
         start_serving(site, "127.0.0.1", port)
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         login = {"username": "lead", "password": workspace.keys.backend_secret()}

@@ -20,15 +20,15 @@ from pathlib import Path
 import httpx
 import numpy as np
 
+from ml_backend.jobs.queues import is_reachable, redis_at
+from ml_backend.labelling.retraining import Retraining
+from ml_backend.labelling.rounds import Rounds
+from ml_backend.labelling.session import Session
 from ml_backend.labelstudio.server import is_healthy
 from ml_backend.labelstudio.tasks import task_meta
-from ml_backend.service.launcher.private_redis import private_redis
-from ml_backend.service.launcher.processes import Child, Children, free_port
-from ml_backend.service.queues import is_reachable, redis_at
-from ml_backend.service.rounds import Rounds
-from ml_backend.service.training import Training
+from ml_backend.launcher.private_redis import private_redis
+from ml_backend.launcher.processes import Child, Children, free_port
 from ml_backend.settings import Settings
-from ml_backend.workspace.live import LiveLoop
 from ml_backend.workspace.paths import Paths
 from ml_backend.workspace.questions import State
 from ml_backend.workspace.workspace import Workspace
@@ -45,11 +45,11 @@ def generate(folder: Path, crops: int, identities: int) -> None:
 
 
 def play_round(folder: Path) -> dict[str, float]:
-    live = LiveLoop(Workspace.open(folder), Settings().plan())
-    with live.current():
+    session = Session(Workspace.open(folder), Settings().plan())
+    with session.current():
         started = time.perf_counter()
-    Rounds(live, Training(live, Settings())).plan(at_least=1)
-    seconds, planned = time.perf_counter() - started, live.workspace.questions.count(State.PLANNED)
+    Rounds(session, Retraining(session, Settings())).plan(at_least=1)
+    seconds, planned = time.perf_counter() - started, session.workspace.questions.count(State.PLANNED)
     return {"questions": planned, "seconds": round(seconds, 1), "peak_gb": peak_gb(os.getpid())}
 
 

@@ -12,12 +12,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from ml_backend.core.answers import Answer, Verdict
 from ml_backend.core.arrays import NOBODY
-from ml_backend.core.index import fit_index
-from ml_backend.core.labels import Labels
+from ml_backend.core.identities.answers import Answer, Verdict
+from ml_backend.core.identities.labels import Labels
 from ml_backend.core.loop import Loop
 from ml_backend.core.plan import Plan, StrategyName
+from ml_backend.core.retrieval.index import fit_index
 from scripts.generated import generated_features
 
 

@@ -21,8 +21,8 @@ import torch
 import torchreid
 
 from ml_backend.core.arrays import unit
-from ml_backend.core.metrics import Crops, score_retrieval
-from ml_backend.core.projection import fit_projection
+from ml_backend.core.retrieval.projection import fit_projection
+from ml_backend.core.retrieval.scoring import Crops, score_retrieval
 from ml_backend.datasets.dataset import Options
 from ml_backend.datasets.layouts import read_dataset, reading_with
 from ml_backend.model.batches import VIEWS

@@ -3,17 +3,17 @@
 import numpy as np
 from PIL import Image
 
-from ml_backend.core.answers import Verdict
 from ml_backend.core.arrays import row_blocks, unit
-from ml_backend.core.calibration import CANDIDATES, Outcome
-from ml_backend.core.graph import mutual_graph
-from ml_backend.core.index import Index
-from ml_backend.core.metric import DIMENSIONS
-from ml_backend.core.projection import DIMENSIONS as FEATURES
+from ml_backend.core.identities.answers import Verdict
+from ml_backend.core.questions.calibration import CANDIDATES, Outcome
+from ml_backend.core.retrieval.index import Index
+from ml_backend.core.retrieval.light_metric import DIMENSIONS
+from ml_backend.core.retrieval.neighbours import mutual_graph
+from ml_backend.core.retrieval.projection import DIMENSIONS as FEATURES
+from ml_backend.curation.corrections import Corrector
+from ml_backend.labelling.session import Session
 from ml_backend.settings import Settings
-from ml_backend.workspace.corrections import Corrector
 from ml_backend.workspace.curve import Point
-from ml_backend.workspace.live import LiveLoop
 from ml_backend.workspace.log import Entry
 from ml_backend.workspace.models import ModelState
 from ml_backend.workspace.questions import Kind
@@ -53,7 +53,7 @@ def fill(workspace: Workspace, crops: int, identities: int, *, with_features: bo
             workspace.models.end(workspace.models.request(trains=True, changes=0), ModelState.PUBLISHED)
             workspace.curve.add(Point(f"v{number}", number * answered // ROUNDS, 500, 0.8, 0.6, 0.01, True))
         workspace.publish(f"v{ROUNDS - 1}", index, 0)
-        lead = Corrector(LiveLoop(workspace, Settings().plan()), "lead")
+        lead = Corrector(Session(workspace, Settings().plan()), "lead")
         for number in range(1, min(CORRECTIONS, identities) + 1):
             lead.name(number, f"coat {number}")
 

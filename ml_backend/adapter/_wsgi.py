@@ -10,8 +10,8 @@ from wsgiref.types import StartResponse, WSGIEnvironment
 from ml_backend.adapter.app import start_site
 from ml_backend.errors import ReidError
 from ml_backend.logs import log_to_terminal
-from ml_backend.service.hosting import Site, start_serving
 from ml_backend.settings import DEFAULT_PORT, load_settings
+from ml_backend.web.hosting import Site, start_serving
 
 _starting = threading.Lock()
 

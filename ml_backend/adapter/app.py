@@ -4,11 +4,11 @@ import os
 from typing import Any
 
 from ml_backend.errors import ReidError
+from ml_backend.jobs.queues import connect_redis
 from ml_backend.labelstudio.server import Json
-from ml_backend.service.guard import guard
-from ml_backend.service.hosting import Site
-from ml_backend.service.queues import connect_redis
 from ml_backend.settings import Settings
+from ml_backend.web.guard import guard
+from ml_backend.web.hosting import Site
 from ml_backend.workspace.workspace import Workspace
 
 

@@ -6,8 +6,8 @@ from flask import g
 from label_studio_ml.model import LabelStudioMLBase
 
 from ml_backend.labelstudio.server import Json
-from ml_backend.service.backend import Backend
-from ml_backend.service.calls import Event
+from ml_backend.web.backend import Backend
+from ml_backend.web.calls import Event
 
 
 class ReidModel(LabelStudioMLBase):  # type: ignore[misc]

@@ -8,11 +8,11 @@ import typer
 from ml_backend.cli.building import build_until, with_crops
 from ml_backend.cli.console import JsonOption, WorkspaceOption, say
 from ml_backend.core.arrays import NOBODY
-from ml_backend.core.audit import Duplicate, Suspect, find_duplicates, find_suspects
-from ml_backend.core.review import Lineup, Subject, asked_pairs, line_up, unasked_crops
+from ml_backend.core.questions.audit import Duplicate, Suspect, find_duplicates, find_suspects
+from ml_backend.core.questions.reviews import Lineup, Subject, asked_pairs, line_up, unasked_crops
 from ml_backend.errors import ReidError
+from ml_backend.labelling.session import Session
 from ml_backend.settings import load_settings
-from ml_backend.workspace.live import LiveLoop
 from ml_backend.workspace.questions import Kind
 from ml_backend.workspace.workspace import Workspace
 
@@ -26,8 +26,8 @@ def audit(
     as_json: JsonOption = False,
 ) -> None:
     """Rank the likely wrong labels and duplicate identities, and write a picture report. It changes no label."""
-    from ml_backend.dashboard.audit_report import write_audit_report
-    from ml_backend.service.coordinator import Coordinator
+    from ml_backend.jobs.coordinator import Coordinator
+    from ml_backend.web.dashboard.audit_report import write_audit_report
 
     settings = load_settings(workspace=workspace)
     with with_crops(settings) as opened:
@@ -35,8 +35,8 @@ def audit(
             raise ReidError("This workspace has no labels to audit. Import some without --hide-labels, or label some.")
         if not _is_embedded(opened):
             build_until(lambda _: _is_embedded(opened), opened, settings, may_train=False)
-        live = Coordinator(opened, settings, None).refitted()
-        with live.current() as loop:
+        session = Coordinator(opened, settings, None).refitted()
+        with session.current() as loop:
             assert loop is not None
             suspects, duplicates = find_suspects(loop.index, loop.labels), find_duplicates(loop.index, loop.labels)
             identity, sources = (
@@ -44,8 +44,8 @@ def audit(
                 {s.crop: s.path for s in reversed(opened.crops.sources())},
             )
         listed = duplicates[: len(loop.labels.members)]
-        write_audit_report(live, suspects[:_PICTURED], listed[:_PICTURED], sources)
-        queued = _queue(live, suspects, queue_suspects, duplicates, queue_duplicates)
+        write_audit_report(session, suspects[:_PICTURED], listed[:_PICTURED], sources)
+        queued = _queue(session, suspects, queue_suspects, duplicates, queue_duplicates)
     rows = [
         {
             "source": sources[each.crop],
@@ -77,13 +77,13 @@ def _is_embedded(workspace: Workspace) -> bool:
     return published is not None and workspace.paths.version(published.model).card().crops == len(workspace.crops)
 
 
-def _queue(live: LiveLoop, suspects: list[Suspect], crops: int, duplicates: list[Duplicate], lineups: int) -> int:
+def _queue(session: Session, suspects: list[Suspect], crops: int, duplicates: list[Duplicate], lineups: int) -> int:
     """Nothing that was reviewed before, or is waiting to be, is asked again."""
-    questions = live.workspace.questions
-    with live.workspace.paths.advancing(), live.current():
+    questions = session.workspace.questions
+    with session.workspace.paths.advancing(), session.current():
         earlier = {question.subject for question in questions.of_kind(Kind.REVIEW, Kind.CLASH)}
-        asked = asked_pairs(live.labels, (subject for subject in earlier if isinstance(subject, Lineup)))
-        doubted = unasked_crops(suspects, live.labels, earlier)
+        asked = asked_pairs(session.labels, (subject for subject in earlier if isinstance(subject, Lineup)))
+        doubted = unasked_crops(suspects, session.labels, earlier)
         subjects: list[Subject] = [*line_up(duplicates, asked, lineups), *doubted[:crops]]
         questions.plan((subject, Kind.REVIEW) for subject in subjects)
     return len(subjects)

@@ -77,7 +77,7 @@ def connect(
 def _have_it_served(workspace: Workspace, settings: Settings) -> bool:
     """Label Studio accepts only a backend that answers. Returns whether another process is that backend."""
     from ml_backend.labelstudio.server import is_healthy
-    from ml_backend.service.hosting import Site, start_serving
+    from ml_backend.web.hosting import Site, start_serving
 
     patience = time.monotonic() + _DISCOVERY_SECONDS
     while settings.workspaces and not workspace.paths.is_locked("serve"):

@@ -10,11 +10,11 @@ import typer
 
 from ml_backend.cli.console import JsonOption, WorkspaceOption, say
 from ml_backend.core.plan import Plan
+from ml_backend.curation.corrections import Corrector
+from ml_backend.curation.history import Change, read_history
 from ml_backend.errors import ReidError
+from ml_backend.labelling.session import Session
 from ml_backend.settings import load_settings
-from ml_backend.workspace.corrections import Corrector
-from ml_backend.workspace.history import Change, read_history
-from ml_backend.workspace.live import LiveLoop
 from ml_backend.workspace.workspace import Workspace
 
 Identity = Annotated[int, typer.Argument(min=1, help="An identity's number.", show_default=False)]
@@ -101,7 +101,7 @@ def author(by: str | None) -> str:
 
 def _correct(workspace: Path | None, by: str | None, act: Callable[[Corrector, Workspace], int]) -> None:
     with Workspace.open(load_settings(workspace=workspace).workspace) as opened:
-        number = act(Corrector(LiveLoop(opened, Plan()), author(by)), opened)
+        number = act(Corrector(Session(opened, Plan()), author(by)), opened)
         change = next(change for change in read_history(opened) if change.number == number)
         still_merged = change.undoing and change.pair and len(set(opened.log.merges().current_pair(*change.pair))) == 1
     say(f"Undone: {change.summary}." if change.undoing else f"{change.summary}. `reid undo {number}` takes it back.")

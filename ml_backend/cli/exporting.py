@@ -9,8 +9,8 @@ import typer
 
 from ml_backend.api import Reid
 from ml_backend.cli.console import JsonOption, WorkspaceOption, progress_bars, say
-from ml_backend.workspace.data_card import CARD
-from ml_backend.workspace.exporting import ExportFormat, ExportOptions
+from ml_backend.curation.data_card import CARD
+from ml_backend.curation.exporting import ExportFormat, ExportOptions
 
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A new or empty folder.", show_default=False)]
 OverwriteOption = Annotated[bool, typer.Option("--overwrite", help="Replace an earlier export in DIR.")]

@@ -9,13 +9,13 @@ from ml_backend.cli.building import build_until, with_crops
 from ml_backend.cli.console import WorkspaceOption, say
 from ml_backend.cli.corrections import ByOption, author, crop_numbers
 from ml_backend.core.arrays import NOBODY
-from ml_backend.core.spreading import spread_labels
+from ml_backend.core.retrieval.spreading import spread_labels
+from ml_backend.curation import erasure
+from ml_backend.curation.corrections import check_crops, current_identity
 from ml_backend.errors import ReidError
-from ml_backend.service.queues import running_queues
+from ml_backend.jobs.queues import running_queues
+from ml_backend.labelling.session import Session
 from ml_backend.settings import Settings, load_settings
-from ml_backend.workspace import erasure
-from ml_backend.workspace.corrections import check_crops, current_identity
-from ml_backend.workspace.live import LiveLoop
 from ml_backend.workspace.workspace import Workspace
 
 _LISTED = 20
@@ -36,20 +36,20 @@ def forget(
         raise ReidError("Say what to forget, with --crop or --identity.")
     settings = load_settings(workspace=workspace)
     with with_crops(settings) as opened:
-        live, named = LiveLoop(opened, settings.plan()), crop_numbers(opened, crop or [])
-        crops, people = _gather(live, named, identity or [], likely)
-        _announce(live, crops, people, left=_gather(live, named, identity or [], True)[0] - crops)
+        session, named = Session(opened, settings.plan()), crop_numbers(opened, crop or [])
+        crops, people = _gather(session, named, identity or [], likely)
+        _announce(session, crops, people, left=_gather(session, named, identity or [], True)[0] - crops)
         if not (yes or typer.confirm("Erase them for good?")):
             raise ReidError("Nothing was erased.")
-        erasure.forget(live, crops, people, author(by))
+        erasure.forget(session, crops, people, author(by))
         say(f"Erased {len(crops):,} crops from the workspace.")
         _finish(opened, settings)
 
 
-def _gather(live: LiveLoop, named: list[int], numbers: list[int], likely: bool) -> tuple[set[int], set[int]]:
+def _gather(session: Session, named: list[int], numbers: list[int], likely: bool) -> tuple[set[int], set[int]]:
     """The crops to erase, and the identities that go with them."""
-    with live.current() as loop:
-        labels = live.labels
+    with session.current() as loop:
+        labels = session.labels
         if named:
             check_crops(labels, named)
         people = {current_identity(labels, number) for number in numbers}
@@ -68,12 +68,12 @@ def _gather(live: LiveLoop, named: list[int], numbers: list[int], likely: bool) 
         }
 
 
-def _announce(live: LiveLoop, crops: set[int], people: set[int], left: set[int]) -> None:
+def _announce(session: Session, crops: set[int], people: set[int], left: set[int]) -> None:
     say("This erases:")
     for person in sorted(people):
-        say(f"  identity #{person} {live.labels.names.get(person, '')}".rstrip())
+        say(f"  identity #{person} {session.labels.names.get(person, '')}".rstrip())
     for crop in sorted(crops)[:_LISTED]:
-        say(f"  crop {crop}: {', '.join(source.path for source in live.workspace.crops.sources_of(crop))}")
+        say(f"  crop {crop}: {', '.join(source.path for source in session.workspace.crops.sources_of(crop))}")
     if len(crops) > _LISTED:
         say(f"  and {len(crops) - _LISTED:,} more crops")
     say("  their answers and embeddings, their tasks in Label Studio, and their thumbnails on other tasks")
@@ -84,8 +84,8 @@ def _announce(live: LiveLoop, crops: set[int], people: set[int], left: set[int])
 
 
 def _finish(workspace: Workspace, settings: Settings) -> None:
+    from ml_backend.jobs.coordinator import Coordinator
     from ml_backend.labelstudio.link import read_link
-    from ml_backend.service.coordinator import Coordinator
 
     failure = None
     try:

@@ -17,7 +17,7 @@ from ml_backend.workspace.workspace import Workspace
 
 def doctor(workspace: WorkspaceOption = None, as_json: JsonOption = False) -> None:
     """Check the whole chain, and name the fix for each fault. Exits with 1 if there is one."""
-    from ml_backend.service.doctor import Doctor, Result
+    from ml_backend.launcher.doctor import Doctor, Result
 
     settings, findings = load_settings(workspace=workspace), []
     with with_crops(settings) as opened:
@@ -53,7 +53,7 @@ def restore(
 def revoke(workspace: WorkspaceOption = None) -> None:
     """End every signed picture address and gallery link given out so far, and give the tasks new ones."""
     from ml_backend.labelstudio.link import read_link
-    from ml_backend.labelstudio.relinking import relink
+    from ml_backend.labelstudio.redrawing import relink
 
     settings = load_settings(workspace=workspace)
     with Workspace.open(settings.workspace) as opened:

@@ -15,18 +15,18 @@ from ml_backend.cli.building import build_until, with_crops
 from ml_backend.cli.connect import HostOption, PortOption, resume_address
 from ml_backend.cli.console import JsonOption, WorkspaceOption, progress_bars, say
 from ml_backend.errors import ReidError
+from ml_backend.jobs.presence import present_workers
+from ml_backend.jobs.queues import QueueName, connect_redis
 from ml_backend.logs import log_to_terminal
-from ml_backend.service.presence import present_workers
-from ml_backend.service.queues import QueueName, connect_redis
 from ml_backend.settings import DEFAULT_PORT, Settings, load_settings
+from ml_backend.workspace.discovery import served_workspaces
 from ml_backend.workspace.paths import Paths
 from ml_backend.workspace.questions import State
-from ml_backend.workspace.roster import served_workspaces
 from ml_backend.workspace.workspace import Workspace
 
 if TYPE_CHECKING:
     from ml_backend.labelstudio.link import Link
-    from ml_backend.service.launcher.private_label_studio import Login
+    from ml_backend.launcher.private_label_studio import Login
 
 WorkspacesOption = Annotated[
     Path | None, typer.Option(help="Serve every workspace in this folder, also later ones. Default: REID_WORKSPACES.")
@@ -35,7 +35,7 @@ WorkspacesOption = Annotated[
 
 def up(workspace: WorkspaceOption = None) -> None:
     """Start Label Studio, Redis, the backend and the workers, and connect them. Ctrl-C stops them all."""
-    from ml_backend.service.launcher.up import Launcher
+    from ml_backend.launcher.up import Launcher
 
     settings = load_settings(workspace=workspace)
     with with_crops(settings) as opened, Launcher(opened, settings, say) as launcher:
@@ -52,7 +52,7 @@ def up(workspace: WorkspaceOption = None) -> None:
 def login(workspace: WorkspaceOption = None, as_json: JsonOption = False) -> None:
     """Show how to log in to the private Label Studio. Waits while `reid up` is starting."""
     from ml_backend.labelstudio.link import require_link
-    from ml_backend.service.launcher.private_label_studio import read_login
+    from ml_backend.launcher.private_label_studio import read_login
 
     settings = load_settings(workspace=workspace)
     paths = Paths.existing(settings.workspace)
@@ -111,7 +111,7 @@ def serve(
     workspaces: WorkspacesOption = None,
 ) -> None:
     """Run the backend that Label Studio calls. It needs REDIS_URL, and `reid worker` beside it."""
-    from ml_backend.service.hosting import Host, Site, start_serving
+    from ml_backend.web.hosting import Host, Site, start_serving
 
     log_to_terminal()
     settings = _serving(load_settings(workspace=workspace, workspaces=workspaces, host=host, port=port), workspace)
@@ -125,7 +125,7 @@ def serve(
     port, _ = resume_address(opened, settings)
     site = Site(opened, settings, connect_redis(settings, opened.paths, check=True))
     site.claim()
-    site.backend.live.follow()
+    site.backend.session.follow()
     start_serving(site, settings.host, port)
     site.note_address(port)
     opened.remember(settings)
@@ -143,7 +143,7 @@ def worker(
     workspaces: WorkspacesOption = None,
 ) -> None:
     """Run RQ jobs: `heavy` trains and embeds, `light` reconciles and selects."""
-    from ml_backend.service.worker import work, work_on_both
+    from ml_backend.launcher.worker import work, work_on_both
 
     log_to_terminal()
     settings = _serving(load_settings(workspace=workspace, workspaces=workspaces), workspace)

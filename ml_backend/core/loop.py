@@ -5,18 +5,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ml_backend.core.answers import Answer
 from ml_backend.core.arrays import NOBODY, Floats, Ints, Mask
-from ml_backend.core.calibration import CANDIDATES, MEMORY, NEW_PERSON, Outcome, fit_calibration
-from ml_backend.core.heads import Heads
-from ml_backend.core.holdout import is_clearly_worse, is_held_out, score_held_out
-from ml_backend.core.idrm import Gallery, Ranking
-from ml_backend.core.index import Index, fit_index
-from ml_backend.core.labels import Labels
-from ml_backend.core.metrics import Retrieval
+from ml_backend.core.identities.answers import Answer
+from ml_backend.core.identities.labels import Labels
 from ml_backend.core.plan import Plan
-from ml_backend.core.review import Subject, choose_reviews
-from ml_backend.core.spreading import Spread, spread_labels
+from ml_backend.core.questions.calibration import CANDIDATES, MEMORY, NEW_PERSON, Outcome, fit_calibration
+from ml_backend.core.questions.idrm import Gallery, Ranking
+from ml_backend.core.questions.reviews import Subject, choose_reviews
+from ml_backend.core.retrieval.heads import Heads
+from ml_backend.core.retrieval.holdout import is_clearly_worse, is_held_out, score_held_out
+from ml_backend.core.retrieval.index import Index, fit_index
+from ml_backend.core.retrieval.scoring import Retrieval
+from ml_backend.core.retrieval.spreading import Spread, spread_labels
 from ml_backend.core.strategies import STRATEGIES
 from ml_backend.core.strategies.choice import Choice
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter
 
-from ml_backend.datasets import market1501
+from ml_backend.datasets.formats import market1501
 
 Colour = tuple[int, ...]
 _SKINS = ((247, 210, 180), (224, 172, 130), (176, 122, 84), (112, 74, 50))

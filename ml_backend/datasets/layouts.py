@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from ml_backend.datasets import cuhk03, folders, manifest, market1501, mot, msmt17, plain
 from ml_backend.datasets.archives import unpack
 from ml_backend.datasets.dataset import MODEL_LABELLED, Dataset, Format, Options, Reading, Record
+from ml_backend.datasets.formats import cuhk03, folders, manifest, market1501, mot, msmt17, plain
 from ml_backend.datasets.frames import VIDEO_SUFFIXES
 from ml_backend.datasets.images import SUFFIXES, WORKSPACE_MARKER, image_files
 from ml_backend.errors import ReidError

@@ -4,8 +4,8 @@ from typing import Annotated, Any
 
 from pydantic import AwareDatetime, BaseModel, Field
 
-from ml_backend.core.answers import Verdict
 from ml_backend.core.arrays import NOBODY
+from ml_backend.core.identities.answers import Verdict
 from ml_backend.labelstudio.tasks import DIFFERENT, OTHER, SAME, UNSURE, UNUSABLE, identity_in, number_in
 
 Id = Annotated[int, Field(ge=0, lt=2**63)]

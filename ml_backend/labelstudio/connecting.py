@@ -11,15 +11,15 @@ from pydantic import AnyHttpUrl
 
 from ml_backend.core.plan import Plan
 from ml_backend.errors import ReidError
-from ml_backend.labelstudio.catching_up import catch_up
+from ml_backend.labelling.session import Session
+from ml_backend.labelstudio.after_restore import catch_up
 from ml_backend.labelstudio.link import Link
 from ml_backend.labelstudio.pictures import check_thumbnail, register_local_files
 from ml_backend.labelstudio.project import Project
-from ml_backend.labelstudio.relinking import relink
+from ml_backend.labelstudio.redrawing import relink
 from ml_backend.labelstudio.server import LabelStudioError, ProjectSummary, Server, server_at
 from ml_backend.progress import Progress
 from ml_backend.settings import Images
-from ml_backend.workspace.live import LiveLoop
 from ml_backend.workspace.workspace import Workspace
 
 BACKEND_TITLE = "reid"
@@ -189,7 +189,7 @@ def _catch_up(workspace: Workspace, link: Link, left: Link | None, restored_up_t
 
 
 def _take_in(workspace: Workspace, link: Link) -> None:
-    Project(LiveLoop(workspace, Plan()), link).reconcile(everything=True)
+    Project(Session(workspace, Plan()), link).reconcile(everything=True)
 
 
 def _leave(workspace: Workspace, earlier: Link | None, tell: Callable[[str], None]) -> None:

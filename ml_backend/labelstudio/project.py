@@ -3,14 +3,14 @@
 from datetime import datetime, timedelta
 from typing import Any
 
-from ml_backend.core.answers import ANSWERED, Verdict, pair_of
-from ml_backend.core.review import Lineup
+from ml_backend.core.identities.answers import ANSWERED, Verdict, pair_of
+from ml_backend.core.questions.reviews import Lineup
+from ml_backend.labelling.recording import record, record_deletion
+from ml_backend.labelling.session import Session
 from ml_backend.labelstudio.annotations import Annotation
 from ml_backend.labelstudio.link import Link
-from ml_backend.labelstudio.recording import record, record_deletion
 from ml_backend.labelstudio.server import AT_ONCE, Json, LabelStudioError, server_at
 from ml_backend.labelstudio.tasks import question_in, task_data, task_meta, without
-from ml_backend.workspace.live import LiveLoop
 from ml_backend.workspace.questions import FOR_SOMEONE_ELSE, Question
 
 # A change can be committed some time after the moment that it is stamped with.
@@ -23,17 +23,17 @@ _PAGES_RECHECKED = 3
 class Project:
     """Use it under the workspace's `advance` lock: a push must not overlap a listing."""
 
-    def __init__(self, live: LiveLoop, link: Link) -> None:
-        self._live, self._workspace, self._link = live, live.workspace, link
+    def __init__(self, session: Session, link: Link) -> None:
+        self._session, self._workspace, self._link = session, session.workspace, link
         self._server = server_at(link.url, link.token)
 
     def push(self, questions: list[Question]) -> None:
         members = self.read_members() if any(question.kind in FOR_SOMEONE_ELSE for question in questions) else set()
-        with self._live.current() as loop:
+        with self._session.current() as loop:
             assert loop is not None
             tasks: list[Any] = [
                 {
-                    "data": task_data(loop, question, self._live.files, self._link),
+                    "data": task_data(loop, question, self._session.files, self._link),
                     "meta": task_meta(self._workspace.paths.id, question),
                     "annotations": self._skips(question, members),
                 }
@@ -60,7 +60,7 @@ class Project:
         }
         if isinstance(lineup := question.subject, Lineup):
             pairs = (pair_of(lineup.identity, candidate) for candidate in lineup.candidates)
-            asked |= {answer.voter for pair in pairs for answer in self._live.labels.merges.standing(pair)}
+            asked |= {answer.voter for pair in pairs for answer in self._session.labels.merges.standing(pair)}
         skip = {"result": [], "was_cancelled": True, "ground_truth": False}
         return [{**skip, "completed_by": annotator} for annotator in sorted(members & asked)]
 
@@ -148,7 +148,7 @@ class Project:
     def _take(self, question: Question, task: Json, listed_at: int, *, original: bool) -> None:
         annotations = [Annotation.model_validate(annotation) for annotation in task["annotations"]]
         for annotation in sorted(annotations, key=lambda annotation: annotation.updated_at):
-            record(self._live, question, annotation, listed_at)
+            record(self._session, question, annotation, listed_at)
         if not original:
             return
         if question.task != task["id"]:

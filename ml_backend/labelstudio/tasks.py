@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from html import escape
 
 from ml_backend.core.arrays import NOBODY
-from ml_backend.core.calibration import CANDIDATES
-from ml_backend.core.idrm import PAGE
 from ml_backend.core.loop import Loop
-from ml_backend.core.review import Lineup, open_candidates
+from ml_backend.core.questions.calibration import CANDIDATES
+from ml_backend.core.questions.idrm import PAGE
+from ml_backend.core.questions.reviews import Lineup, open_candidates
 from ml_backend.labelstudio.link import Link
 from ml_backend.labelstudio.server import Json
 from ml_backend.workspace.questions import Kind, Question

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from ml_backend.core.arrays import Ints
-from ml_backend.core.heads import Heads
+from ml_backend.core.retrieval.heads import Heads
 from ml_backend.model import resident
 from ml_backend.model.checkpoints import Checkpoint
 from ml_backend.model.embedding import Embedder

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn.utils import fuse_conv_bn_eval
 
 from ml_backend.core.arrays import Floats, Ints
-from ml_backend.core.projection import Projection
+from ml_backend.core.retrieval.projection import Projection
 from ml_backend.model.memory import within_memory
 from ml_backend.model.network import FEATURES, SiameseNetwork, stripes
 from ml_backend.model.pixels import Pixels

@@ -14,7 +14,7 @@ import numpy as np
 from filelock import FileLock, Timeout
 
 from ml_backend.core.arrays import Floats, Ints
-from ml_backend.core.projection import Projection, fit_projection
+from ml_backend.core.retrieval.projection import Projection, fit_projection
 from ml_backend.model.embedding import BATCH, Embedder
 from ml_backend.model.network import FEATURES
 from ml_backend.model.pixels import Pixels

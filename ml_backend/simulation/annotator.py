@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ml_backend.core.arrays import NOBODY, Ints
-from ml_backend.core.labels import Labels
+from ml_backend.core.identities.labels import Labels
 from ml_backend.core.loop import Recommendation
 
 

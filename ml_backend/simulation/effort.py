@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from ml_backend.core.arrays import NOBODY
-from ml_backend.core.idrm import PAGE
-from ml_backend.core.metrics import calibration_error
+from ml_backend.core.questions.idrm import PAGE
+from ml_backend.core.retrieval.scoring import calibration_error
 from ml_backend.simulation.annotator import Reply
 
 

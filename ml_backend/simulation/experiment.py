@@ -13,8 +13,8 @@ import numpy as np
 from filelock import FileLock, Timeout
 
 from ml_backend.core.arrays import NOBODY
-from ml_backend.core.index import fit_index
 from ml_backend.core.plan import StrategyName
+from ml_backend.core.retrieval.index import fit_index
 from ml_backend.errors import ReidError
 from ml_backend.model.build import Builder
 from ml_backend.progress import Progress

@@ -10,15 +10,15 @@ from pathlib import Path
 import numpy as np
 from pydantic import BaseModel
 
-from ml_backend.core.answers import Answer, Verdict, Weight
 from ml_backend.core.arrays import NOBODY
-from ml_backend.core.calibration import Outcome
-from ml_backend.core.index import Index
-from ml_backend.core.labels import Labels
+from ml_backend.core.identities.answers import Answer, Verdict, Weight
+from ml_backend.core.identities.labels import Labels
 from ml_backend.core.loop import Loop
-from ml_backend.core.metrics import pairwise_accuracy
 from ml_backend.core.plan import Learner, Plan
-from ml_backend.core.review import Subject, is_moot, mix, open_candidates
+from ml_backend.core.questions.calibration import Outcome
+from ml_backend.core.questions.reviews import Subject, is_moot, mix, open_candidates
+from ml_backend.core.retrieval.index import Index
+from ml_backend.core.retrieval.scoring import pairwise_accuracy
 from ml_backend.simulation.annotator import Reply, SimulatedAnnotator
 from ml_backend.simulation.effort import tally
 from ml_backend.simulation.scorer import Scorer

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from ml_backend.core.arrays import Floats, unit
-from ml_backend.core.metrics import Crops, score_retrieval, score_single_shot
+from ml_backend.core.retrieval.scoring import Crops, score_retrieval, score_single_shot
 from ml_backend.model.embedding import Embedder
 from ml_backend.model.pixels import decoded
 from ml_backend.model.presets import pick_device

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from ml_backend.core.arrays import NO_CAMERA, NOBODY, Ints
-from ml_backend.datasets import cuhk03
 from ml_backend.datasets.dataset import Dataset, Options, Record, camera_number
+from ml_backend.datasets.formats import cuhk03
 from ml_backend.datasets.layouts import read_dataset, reading_with
 from ml_backend.errors import ReidError
 from ml_backend.progress import Progress

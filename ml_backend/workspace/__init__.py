@@ -1,1 +1,1 @@
-"""A workspace on disk: the database, the crop files and the model versions."""
+"""The stores of a workspace: the database, the crop files, the model versions and their backups."""

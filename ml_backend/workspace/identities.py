@@ -2,7 +2,7 @@
 
 import time
 
-from ml_backend.core.answers import Verdict
+from ml_backend.core.identities.answers import Verdict
 from ml_backend.workspace.database import Database
 from ml_backend.workspace.log import AnswerLog
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ml_backend.core.answers import ANSWERED, Answer, Verdict, Weight
 from ml_backend.core.arrays import NOBODY
-from ml_backend.core.calibration import MEMORY, Outcome
-from ml_backend.core.merges import Merges
+from ml_backend.core.identities.answers import ANSWERED, Answer, Verdict, Weight
+from ml_backend.core.identities.merges import Merges
+from ml_backend.core.questions.calibration import MEMORY, Outcome
 from ml_backend.workspace.database import Database
 
 

@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 
-from ml_backend.core.answers import ANSWERED, Verdict
-from ml_backend.core.review import Lineup, Subject
+from ml_backend.core.identities.answers import ANSWERED, Verdict
+from ml_backend.core.questions.reviews import Lineup, Subject
 from ml_backend.workspace.database import Database
 from ml_backend.workspace.log import AnswerLog
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from ml_backend.core.tracks import Tracks
+from ml_backend.core.identities.tracks import Tracks
 from ml_backend.workspace.database import Database
 
 

@@ -8,9 +8,9 @@ from pydantic import BaseModel
 from scipy import sparse
 
 from ml_backend.core.arrays import Floats, Mask
-from ml_backend.core.heads import Heads
-from ml_backend.core.index import Index
-from ml_backend.core.projection import Projection
+from ml_backend.core.retrieval.heads import Heads
+from ml_backend.core.retrieval.index import Index
+from ml_backend.core.retrieval.projection import Projection
 from ml_backend.settings import Backbone, ModelOptions
 from ml_backend.workspace.files import replacing
 

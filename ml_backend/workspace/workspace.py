@@ -5,8 +5,8 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Self
 
-from ml_backend.core.index import Index
-from ml_backend.core.labels import Labels
+from ml_backend.core.identities.labels import Labels
+from ml_backend.core.retrieval.index import Index
 from ml_backend.settings import SHARED, Settings
 from ml_backend.workspace.builds import Build
 from ml_backend.workspace.crops import CropStore

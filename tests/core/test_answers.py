@@ -3,10 +3,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ml_backend.core.answers import Answer, Verdict, Weight
 from ml_backend.core.arrays import NOBODY
-from ml_backend.core.idrm import Gallery
-from ml_backend.core.labels import Labels
+from ml_backend.core.identities.answers import Answer, Verdict, Weight
+from ml_backend.core.identities.labels import Labels
+from ml_backend.core.questions.idrm import Gallery
 from tests.support.pools import clusters, loop_over
 from tests.support.rules import identities_by_the_rules
 

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from ml_backend.core.arrays import NOBODY, class_centres
-from ml_backend.core.heads import Heads
+from ml_backend.core.retrieval.heads import Heads
 from ml_backend.core.strategies import ahsm, baselines
 from ml_backend.core.strategies.choice import Choice
 

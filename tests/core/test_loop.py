@@ -1,13 +1,13 @@
 import numpy as np
 import pytest
 
-from ml_backend.core.answers import Answer, Verdict
 from ml_backend.core.arrays import NOBODY, unit
-from ml_backend.core.calibration import CANDIDATES, NEW_PERSON, Calibration, Outcome, fit_calibration
-from ml_backend.core.graph import nearest_neighbours
-from ml_backend.core.index import fit_index
-from ml_backend.core.metric import fit_metric
-from ml_backend.core.metrics import Crops, score_retrieval
+from ml_backend.core.identities.answers import Answer, Verdict
+from ml_backend.core.questions.calibration import CANDIDATES, NEW_PERSON, Calibration, Outcome, fit_calibration
+from ml_backend.core.retrieval.index import fit_index
+from ml_backend.core.retrieval.light_metric import fit_metric
+from ml_backend.core.retrieval.neighbours import nearest_neighbours
+from ml_backend.core.retrieval.scoring import Crops, score_retrieval
 from tests.support.pools import clusters, loop_over, next_round, person
 
 FEATURES, TRUTH = clusters(people=50)

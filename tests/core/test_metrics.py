@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from sklearn.metrics import average_precision_score
 
 from ml_backend.core.arrays import NO_CAMERA, NOBODY, unit
-from ml_backend.core.metrics import Crops, calibration_error, score_retrieval
+from ml_backend.core.retrieval.scoring import Crops, calibration_error, score_retrieval
 
 
 def on_a_circle(*crops):

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from ml_backend.core.answers import Answer, Verdict, Weight
-from ml_backend.core.audit import find_duplicates, find_suspects
-from ml_backend.core.metrics import pairwise_accuracy
-from ml_backend.core.review import Lineup, mix
+from ml_backend.core.identities.answers import Answer, Verdict, Weight
+from ml_backend.core.questions.audit import find_duplicates, find_suspects
+from ml_backend.core.questions.reviews import Lineup, mix
+from ml_backend.core.retrieval.scoring import pairwise_accuracy
 from tests.support.pools import clusters, loop_over
 
 FEATURES, TRUTH = clusters(people=50)

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ml_backend.core.answers import Answer, Verdict
+from ml_backend.core.identities.answers import Answer, Verdict
 from ml_backend.core.plan import StrategyName
 from tests.support.pools import clusters, loop_over, next_round
 

@@ -4,11 +4,11 @@ import re
 
 import pytest
 
-from ml_backend.service.backend import Backend
-from ml_backend.service.guard import MOST_BODY_BYTES
-from ml_backend.service.metrics import Metrics
-from ml_backend.service.web import create_app
 from ml_backend.settings import Settings
+from ml_backend.web.app import create_app
+from ml_backend.web.backend import Backend
+from ml_backend.web.guard import MOST_BODY_BYTES
+from ml_backend.web.prometheus import Metrics
 from ml_backend.workspace.keys import gallery_key
 from tests.support.desk import Desk
 
@@ -33,7 +33,7 @@ def desk(tmp_path):
 @pytest.fixture
 def app(desk):
     backend = Backend(desk.workspace, Settings())
-    return create_app(backend, Metrics(backend.live))
+    return create_app(backend, Metrics(backend.session))
 
 
 @pytest.fixture

@@ -1,9 +1,9 @@
 import pytest
 
-from ml_backend.dashboard.outlook import learning_curve, outlook
-from ml_backend.workspace import figures
+from ml_backend.curation import statistics
+from ml_backend.curation.statistics import Share
+from ml_backend.web.dashboard.worth_labelling import learning_curve, outlook
 from ml_backend.workspace.curve import Point
-from ml_backend.workspace.figures import Share
 from tests.support.api import choice
 from tests.support.desk import Desk, annotation
 
@@ -41,6 +41,8 @@ def test_hit_rates_and_the_annotator_table(tmp_path):
         result = choice("id:1" if crop < 4 else "unsure") | {"origin": origin if crop < 4 else "manual"}
         desk.record(desk.ask(crop), annotation(result, number=number, completed_by=2, lead_time=seconds))
     desk.record(desk.ask(7), annotation(number=9, completed_by=2, was_cancelled=True, lead_time=99))
-    assert figures.round_figures(desk.workspace) == [figures.RoundFigures(1, Share(3, 4), Share(4, 4), Share(1, 5))]
-    second = figures.annotator_figures(desk.workspace, {})[1]
-    assert second == figures.AnnotatorFigures("annotator 2", 3, 2, Share(1, 3), Share(1, 3), Share(0, 0))
+    assert statistics.round_figures(desk.workspace) == [
+        statistics.RoundFigures(1, Share(3, 4), Share(4, 4), Share(1, 5))
+    ]
+    second = statistics.annotator_figures(desk.workspace, {})[1]
+    assert second == statistics.AnnotatorFigures("annotator 2", 3, 2, Share(1, 3), Share(1, 3), Share(0, 0))

@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 from scipy.io import savemat
 
-from ml_backend.core.metrics import Crops, score_single_shot
+from ml_backend.core.retrieval.scoring import Crops, score_single_shot
 from ml_backend.datasets.dataset import Format
 from ml_backend.errors import ReidError
 from tests.support.command import Reid
@@ -98,7 +98,7 @@ def test_single_shot_on_a_case_worked_out_on_paper():
 
 
 def test_cuhk03s_splits_serve_simulate_and_evaluate(mat, tmp_path, monkeypatch):
-    monkeypatch.setattr("ml_backend.datasets.cuhk03.SPLITS", 2)
+    monkeypatch.setattr("ml_backend.datasets.formats.cuhk03.SPLITS", 2)
     reid, dataset = Reid(tmp_path / "workspace"), (mat, "--format", "cuhk03-detected")
     options = "--strategy", "random", "--seeds", 1, "--budget", 0.05, "--out", tmp_path / "out"
     reid("simulate", *dataset, "--split", "all", *options)

@@ -2,13 +2,13 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from ml_backend.core.answers import Verdict
 from ml_backend.core.arrays import NOBODY
-from ml_backend.core.audit import find_duplicates, find_suspects
-from ml_backend.core.labels import Labels
+from ml_backend.core.identities.answers import Verdict
+from ml_backend.core.identities.labels import Labels
+from ml_backend.core.identities.tracks import Tracks
 from ml_backend.core.loop import Loop
-from ml_backend.core.tracks import Tracks
-from ml_backend.datasets.mot import MOST_A_TRACK
+from ml_backend.core.questions.audit import find_duplicates, find_suspects
+from ml_backend.datasets.formats.mot import MOST_A_TRACK
 from ml_backend.errors import ReidError
 from ml_backend.workspace.log import Entry
 from tests.support.files import SHIRTS, mot_lines, write_mot, write_video

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ml_backend.datasets import market1501
+from ml_backend.datasets.formats import market1501
 from ml_backend.datasets.items import Item, Part
 from ml_backend.datasets.splitting import split_items
 from ml_backend.errors import ReidError

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from ml_backend.service.launcher.processes import free_port
+from ml_backend.launcher.processes import free_port
 from tests.support.command import eventually
 
 pytestmark = pytest.mark.services

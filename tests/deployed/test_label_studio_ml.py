@@ -10,7 +10,7 @@ import httpx
 import pytest
 
 from ml_backend.labelstudio.server import is_healthy
-from ml_backend.service.launcher.processes import free_port
+from ml_backend.launcher.processes import free_port
 from tests.support.api import cards, choice
 from tests.support.command import Reid, eventually
 from tests.support.stack import Site, running

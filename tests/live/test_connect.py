@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from ml_backend.service.launcher.processes import free_port
+from ml_backend.launcher.processes import free_port
 from tests.support.api import choice
 from tests.support.command import Reid, eventually
 from tests.support.stack import Site, running

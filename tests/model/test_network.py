@@ -6,7 +6,7 @@ from huggingface_hub import hf_hub_download
 from safetensors.torch import load_file, save_file
 
 from ml_backend.core.arrays import unit
-from ml_backend.core.metrics import Crops, score_retrieval
+from ml_backend.core.retrieval.scoring import Crops, score_retrieval
 from ml_backend.datasets.dataset import Options
 from ml_backend.datasets.layouts import read_dataset, reading_with
 from ml_backend.errors import ReidError

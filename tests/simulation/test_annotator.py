@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from ml_backend.core.arrays import NOBODY
-from ml_backend.core.idrm import Ranking
-from ml_backend.core.labels import Labels
+from ml_backend.core.identities.labels import Labels
 from ml_backend.core.loop import Recommendation
+from ml_backend.core.questions.idrm import Ranking
 from ml_backend.simulation.annotator import SimulatedAnnotator
 from ml_backend.simulation.effort import tally
 from tests.support.pools import person

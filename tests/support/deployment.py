@@ -12,7 +12,7 @@ from pathlib import Path
 
 import yaml
 
-from ml_backend.service.launcher.processes import free_port
+from ml_backend.launcher.processes import free_port
 from tests.support.api import Api
 from tests.support.command import SMALL_MODEL, Reid, eventually
 from tests.support.stack import install_label_studio

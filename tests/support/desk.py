@@ -6,11 +6,11 @@ from datetime import UTC, datetime
 import numpy as np
 
 from ml_backend.core.arrays import NOBODY
-from ml_backend.core.index import fit_index
 from ml_backend.core.plan import Plan
+from ml_backend.core.retrieval.index import fit_index
+from ml_backend.labelling.recording import record
+from ml_backend.labelling.session import Session
 from ml_backend.labelstudio.annotations import Annotation
-from ml_backend.labelstudio.recording import record
-from ml_backend.workspace.live import LiveLoop
 from ml_backend.workspace.paths import Paths
 from ml_backend.workspace.questions import Kind, State
 from ml_backend.workspace.workspace import Workspace
@@ -28,7 +28,7 @@ class Desk:
 
     def __init__(self, folder, crops=24, **plan):
         self.workspace = Workspace(Paths.created(folder))
-        self.live = LiveLoop(self.workspace, Plan(**plan))
+        self.session = Session(self.workspace, Plan(**plan))
         self._clock = itertools.count(1)
         with self.workspace.database.transaction():
             for crop in range(crops):
@@ -47,7 +47,7 @@ class Desk:
         return planned
 
     def record(self, question, given, listed_at=None):
-        return record(self.live, self.workspace.questions.get(question), given, listed_at)
+        return record(self.session, self.workspace.questions.get(question), given, listed_at)
 
     def say(self, question, value, by=1, **fields):
         """A second call by the same annotator is an edit."""

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import httpx
 
-from ml_backend.service.launcher.private_label_studio import install
+from ml_backend.launcher.private_label_studio import install
 from ml_backend.settings import load_settings
 from ml_backend.workspace.workspace import Workspace
 from tests.support.api import Api

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 
 import httpx
 
-from ml_backend.core.answers import Verdict
+from ml_backend.core.identities.answers import Verdict
 from tests.support.api import cards, choice
 
 

@@ -2,7 +2,7 @@ import json
 import re
 import shutil
 
-from ml_backend.core.review import Lineup
+from ml_backend.core.questions.reviews import Lineup
 from ml_backend.workspace.questions import State
 from ml_backend.workspace.workspace import Workspace
 from tests.support.command import Reid

@@ -4,7 +4,7 @@ import zipfile
 
 import pytest
 
-from ml_backend.service.coordinator import Coordinator
+from ml_backend.jobs.coordinator import Coordinator
 from ml_backend.settings import Settings
 from ml_backend.workspace.workspace import Workspace
 from tests.support.command import Reid

@@ -11,12 +11,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ml_backend.core.arrays import NOBODY
-from ml_backend.core.review import Lineup
+from ml_backend.core.questions.reviews import Lineup
+from ml_backend.curation.corrections import Corrector
+from ml_backend.curation.history import read_history
 from ml_backend.errors import ReidError
-from ml_backend.labelstudio.recording import record_deletion
-from ml_backend.workspace.corrections import Corrector
-from ml_backend.workspace.history import read_history
-from ml_backend.workspace.live import LiveLoop
+from ml_backend.labelling.recording import record_deletion
+from ml_backend.labelling.session import Session
 from ml_backend.workspace.questions import Kind
 from ml_backend.workspace.workspace import Workspace
 from tests.support.command import Reid
@@ -207,14 +207,14 @@ def test_any_sequence_gives_the_same_identities_live_as_replayed_from_the_log(st
         desk, given = Desk(Path(folder), crops=8), []
         # The lead works through a connection of their own, as a command does.
         with desk.workspace, Workspace.open(Path(folder)) as other:
-            lead = Corrector(LiveLoop(other, desk.live.plan), "lead")
+            lead = Corrector(Session(other, desk.session.plan), "lead")
             for step in [*(("answer", crop, Kind.FIRST, "new", 1) for crop in range(4)), *steps]:
                 with suppress(ReidError):
                     take(step, desk, lead, given)
                 log = [entry.answer() for _, entry in other.log.since(0)]
-                with desk.live.current() as loop:
+                with desk.session.current() as loop:
                     assert loop.labels.identity.tolist() == desk.identities() == identities_by_the_rules(8, log)
-            with desk.live.current() as loop, LiveLoop(other, loop.plan).current() as replayed:
+            with desk.session.current() as loop, Session(other, loop.plan).current() as replayed:
                 for crop in range(8):
                     live, fresh = (
                         dict(zip(*vars(e.gallery.rank(crop)).values(), strict=True)) for e in (loop, replayed)

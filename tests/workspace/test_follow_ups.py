@@ -3,12 +3,12 @@
 import pytest
 
 from ml_backend.core.arrays import NOBODY
-from ml_backend.core.review import Lineup
-from ml_backend.labelstudio.recording import record_deletion
-from ml_backend.service.follow_ups import FollowUps
-from ml_backend.workspace import figures
-from ml_backend.workspace.corrections import Corrector
-from ml_backend.workspace.history import read_history
+from ml_backend.core.questions.reviews import Lineup
+from ml_backend.curation import statistics
+from ml_backend.curation.corrections import Corrector
+from ml_backend.curation.history import read_history
+from ml_backend.labelling.follow_ups import FollowUps
+from ml_backend.labelling.recording import record_deletion
 from ml_backend.workspace.questions import Kind
 from tests.support.desk import Desk
 
@@ -19,7 +19,7 @@ def desk(tmp_path):
 
 
 def follow_up(desk):
-    FollowUps(desk.live).plan()
+    FollowUps(desk.session).plan()
     return desk.push()
 
 
@@ -41,11 +41,11 @@ def test_a_disagreement_stays_out_of_training_until_a_third_answer(tmp_path):
     assert sorted(twice) == [0, 1, 4, 5]
     desk.say(twice[0], "id:1", by=2)
     desk.say(twice[1], "id:2", by=2)
-    with desk.live.current() as loop:
+    with desk.session.current() as loop:
         # Its neighbours would spread their label to it.
         assert loop.training_labels()[:3].tolist() == [1, NOBODY, 1]
-        agreement = figures.agreement(loop.labels, figures.sampled_crops(desk.workspace))
-    assert agreement == {1: figures.Share(1, 2), 2: figures.Share(1, 2)}
+        agreement = statistics.agreement(loop.labels, statistics.sampled_crops(desk.workspace))
+    assert agreement == {1: statistics.Share(1, 2), 2: statistics.Share(1, 2)}
     [third] = follow_up(desk)
     desk.say(third.id, "id:1", by=3)
     assert (desk.identities()[:2], follow_up(desk)) == ([1, 1], [])
@@ -60,7 +60,7 @@ def test_the_share_that_is_asked_twice_is_the_one_set(tmp_path):
 
 def test_a_crop_that_is_asked_again_is_not_on_its_own_card_and_new_person_agrees(desk):
     desk.label((0, "new"), (1, "id:1"), (4, "new"))
-    with desk.live.current() as loop:
+    with desk.session.current() as loop:
         assert loop.gallery.thumbnails(1, 0) == [1]
         assert loop.recommend(4).ranking.identities.tolist() == [1]
     desk.say(desk.ask(4, Kind.TWICE), "new", by=2)
@@ -113,9 +113,9 @@ def test_what_the_lead_settles_is_withdrawn_unless_it_is_on_someones_screen(desk
     settling, held = follow_up(desk)
     desk.workspace.questions.mark_served(held.id)
     merging = desk.ask(Lineup(2, (1,)), Kind.REVIEW)
-    assert FollowUps(desk.live).moot_tasks() == []
-    Corrector(desk.live, "lead").merge(1, 2)
-    Corrector(desk.live, "lead").move([2, 3], "1")
-    assert [question.id for question in FollowUps(desk.live).moot_tasks()] == [settling.id, merging]
+    assert FollowUps(desk.session).moot_tasks() == []
+    Corrector(desk.session, "lead").merge(1, 2)
+    Corrector(desk.session, "lead").move([2, 3], "1")
+    assert [question.id for question in FollowUps(desk.session).moot_tasks()] == [settling.id, merging]
     desk.say(held.id, "new", by=2, was_cancelled=True)
-    assert len(FollowUps(desk.live).moot_tasks()) == 3
+    assert len(FollowUps(desk.session).moot_tasks()) == 3

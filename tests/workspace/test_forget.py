@@ -8,14 +8,14 @@ import numpy as np
 import pytest
 
 from ml_backend.core.plan import Plan
+from ml_backend.curation import erasure
+from ml_backend.curation.corrections import Corrector
+from ml_backend.curation.history import read_history
 from ml_backend.errors import ReidError
-from ml_backend.service.coordinator import Coordinator
-from ml_backend.service.heavy import run_build
+from ml_backend.jobs.coordinator import Coordinator
+from ml_backend.jobs.model_jobs import run_build
+from ml_backend.labelling.session import Session
 from ml_backend.settings import Settings
-from ml_backend.workspace import erasure
-from ml_backend.workspace.corrections import Corrector
-from ml_backend.workspace.history import read_history
-from ml_backend.workspace.live import LiveLoop
 from ml_backend.workspace.questions import Kind
 from ml_backend.workspace.workspace import Workspace
 from tests.support.command import Reid
@@ -99,7 +99,7 @@ def test_an_interrupted_erasure_is_finished_and_a_training_under_way_is_dropped(
         snapshot = stale.snapshot()
         with monkeypatch.context() as patch:
             patch.setattr(erasure, "erase_files", lambda live: None)
-            erasure.forget(LiveLoop(workspace, Plan()), {crop}, set(), "lead")
+            erasure.forget(Session(workspace, Plan()), {crop}, set(), "lead")
         fresh = coordinator.advance_models()
         assert not (workspace.paths.crops / file).exists()
         assert (snapshot.parent, fresh.snapshot().parent, fresh.snapshot().labels[crop]) == ("v2", None, -1)
@@ -118,17 +118,17 @@ def test_a_forgotten_number_or_name_does_not_come_back_through_another_crop(tmp_
     monkeypatch.setattr(erasure, "erase_files", lambda live: None)
     desk = Desk(tmp_path)
     desk.label((0, "new"), (1, "new"), (4, "id:1"), (2, "id:1"))
-    lead = Corrector(desk.live, "lead")
+    lead = Corrector(desk.session, "lead")
     lead.name(2, "Alice")
     lead.move([1], "1")
     moved = lead.move([4], "new")
     desk.say(desk.ask(2, Kind.TWICE), "unsure", by=2)
     # Crop 2 was labelled after the list was shown, or the crop went in another erasure.
     with pytest.raises(ReidError, match="changed meanwhile"):
-        erasure.forget(desk.live, {0, 1}, {1}, "lead")
-    erasure.forget(desk.live, {0, 1, 2}, {1}, "lead")
+        erasure.forget(desk.session, {0, 1}, {1}, "lead")
+    erasure.forget(desk.session, {0, 1, 2}, {1}, "lead")
     with pytest.raises(ReidError, match="changed meanwhile"):
-        erasure.forget(desk.live, {0}, set(), "lead")
+        erasure.forget(desk.session, {0}, set(), "lead")
     lead.undo(moved)
     assert desk.workspace.labels().members == {}
     assert "Alice" not in str([change.summary for change in read_history(desk.workspace)])

@@ -8,12 +8,12 @@ from pathlib import Path
 
 import pytest
 
+from ml_backend.curation.history import read_history
 from ml_backend.errors import ReidError
 from ml_backend.settings import Settings
 from ml_backend.workspace import migrations, paths
-from ml_backend.workspace.history import read_history
+from ml_backend.workspace.discovery import served_workspaces
 from ml_backend.workspace.paths import FORMAT, Paths
-from ml_backend.workspace.roster import served_workspaces
 from ml_backend.workspace.workspace import Workspace
 from tests.support.command import Reid
 

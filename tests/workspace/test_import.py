@@ -6,8 +6,8 @@ import pytest
 from PIL import Image
 
 from ml_backend import api
-from ml_backend.core.answers import Verdict
-from ml_backend.workspace import importing
+from ml_backend.core.identities.answers import Verdict
+from ml_backend.curation import importing
 from ml_backend.workspace.log import Entry
 from ml_backend.workspace.questions import Kind
 from ml_backend.workspace.workspace import Workspace

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ml_backend.core.arrays import NOBODY
-from ml_backend.labelstudio.recording import record_deletion
+from ml_backend.labelling.recording import record_deletion
 from tests.support.api import choice, typed
 from tests.support.desk import Desk, annotation
 

@@ -7,11 +7,11 @@ import time
 import numpy as np
 import pytest
 
-from ml_backend.core.answers import Verdict
+from ml_backend.core.identities.answers import Verdict
 from ml_backend.datasets.drawn import draw_dataset
 from ml_backend.errors import ReidError
-from ml_backend.service.coordinator import Coordinator
-from ml_backend.service.heavy import run_build
+from ml_backend.jobs.coordinator import Coordinator
+from ml_backend.jobs.model_jobs import run_build
 from ml_backend.settings import Settings
 from ml_backend.workspace.log import Entry
 from ml_backend.workspace.questions import Kind

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from ml_backend.core.arrays import Floats, Ints, highest
-from ml_backend.core.heads import Heads
+from ml_backend.core.retrieval.heads import Heads
 from ml_backend.core.strategies.baselines import select_random
 from ml_backend.core.strategies.choice import Choice
 

@@ -10,8 +10,8 @@ import numpy as np
 from scipy import sparse
 
 from ml_backend.core.arrays import NOBODY, Ints
-from ml_backend.core.graph import walk
-from ml_backend.core.spreading import spread_labels
+from ml_backend.core.retrieval.neighbours import walk
+from ml_backend.core.retrieval.spreading import spread_labels
 from ml_backend.core.strategies.choice import Choice
 
 

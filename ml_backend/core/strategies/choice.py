@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from ml_backend.core.arrays import Floats, Ints, Mask
-from ml_backend.core.heads import Heads, fit_light_heads
+from ml_backend.core.retrieval.heads import Heads, fit_light_heads
 
 
 @dataclass(frozen=True)

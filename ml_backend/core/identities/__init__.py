@@ -1,0 +1,1 @@
+"""Facts, and the identities that follow from them."""

@@ -1,0 +1,1 @@
+"""From a model's features to who looks like whom, and how good that is."""

@@ -1,0 +1,1 @@
+"""What a lead does: import, export, correct, erase, and see how things stand."""

@@ -1,0 +1,88 @@
+"""The page that goes with an export: what is in it, who labelled it, and how often that is wrong."""
+
+from collections import Counter
+from datetime import UTC, datetime
+
+import numpy as np
+
+from ml_backend.core.arrays import NOBODY
+from ml_backend.core.identities.answers import Weight, votes_in
+from ml_backend.core.identities.labels import Labels
+from ml_backend.core.loop import Loop
+from ml_backend.core.questions.audit import find_suspects
+from ml_backend.core.retrieval.spreading import spread_labels
+from ml_backend.curation import statistics
+from ml_backend.datasets.items import Item, Part
+from ml_backend.labelling.session import Session
+
+CARD = "DATA_CARD.md"
+_PROVENANCE = {
+    "annotator": "Answered by annotators in Label Studio",
+    "correction": "Set by a correction",
+    "import": "Came with an import, and credited to whoever labelled that",
+    "model": "Model-labelled: no person looked at these",
+    None: "No label",
+}
+
+
+def provenance(labels: Labels, item: Item) -> str | None:
+    if item.identity is None or item.confidence is not None:
+        return None if item.identity is None else "model"
+    votes = votes_in(labels.standing(item.crop))
+    if votes[-1].weight is Weight.RULING:
+        return "correction"
+    return "annotator" if any(vote.was_asked for vote in votes) else "import"
+
+
+def data_card(
+    session: Session, loop: Loop | None, items: list[Item], layout: str, seed: int | None, declared: bool
+) -> str:
+    lines = ["# Data card", "", f"Person crops in the `{layout}` layout, exported on {datetime.now(UTC):%Y-%m-%d}."]
+    if seed is not None:
+        lines += [f"No person is in both train and test, and each query has a match from another camera. Seed: {seed}."]
+    if declared:
+        lines += [
+            "Some camera numbers are declared, not real: they only tell a query's track from the person's other crops."
+        ]
+    lines += ["", "| Part | Crops | Identities | Cameras |", "|---|---|---|---|"]
+    for part in Part:
+        if own := [item for item in items if item.part is part]:
+            people, cameras = ({getattr(item, field) for item in own} - {None} for field in ("identity", "camera"))
+            lines.append(f"| {'all' if seed is None else part} | {len(own):,} | {len(people):,} | {len(cameras):,} |")
+    counts = Counter(provenance(session.labels, item) for item in items)
+    lines += ["", "## Provenance", "", "| Labels | Crops |", "|---|---|"]
+    lines += [f"| {words} | {counts[kind]:,} |" for kind, words in _PROVENANCE.items() if counts[kind]]
+    lines += ["", "## Estimated error rate", "", _second_opinions(session)]
+    if loop and (suspects := find_suspects(loop.index, loop.labels)):
+        nearer = sum(suspect.score > 0 for suspect in suspects) / len(suspects)
+        lines.append(
+            f"- The model finds {nearer:.1%} of labelled crops nearer to another identity. Many are only hard."
+        )
+    guesses = [item.confidence for item in items if item.confidence is not None]
+    if loop and guesses:
+        lines.append(_model_errors(loop, min(guesses)))
+    lines += ["", "These are pictures of people. The terms that they came with still hold.", ""]
+    return "\n".join(lines)
+
+
+def _second_opinions(session: Session) -> str:
+    shares = statistics.agreement(session.labels, statistics.sampled_crops(session.workspace)).values()
+    agreed, pairs = sum(share.part for share in shares) // 2, sum(share.whole for share in shares) // 2
+    if not pairs:
+        return "- Not measured for people's labels: no crop has been answered by two annotators."
+    rate = 1 - (agreed / pairs) ** 0.5
+    return (
+        f"- About {rate:.1%} of single answers are wrong, if errors are independent: "
+        f"{pairs - agreed:,} of {pairs:,} pairs of answers about the same crop disagreed."
+    )
+
+
+def _model_errors(loop: Loop, least_confidence: float) -> str:
+    truth, lead = loop.labels.identity, loop.labels.tracks.lead
+    hidden = (truth != NOBODY) & (np.random.default_rng(0).random(len(truth))[lead] < 0.1)
+    spread = spread_labels(loop.index.graph_without(loop.labels.unusable), np.where(hidden, NOBODY, truth))
+    guessed = hidden & (spread.labels != NOBODY) & (spread.chance >= least_confidence)
+    return (
+        f"- Model labels: with a tenth of the known labels hidden, {(spread.labels != truth)[guessed].sum():,} of the "
+        f"{guessed.sum():,} that it guessed as confidently were wrong. It had learnt from them, so expect more."
+    )

@@ -1,0 +1,71 @@
+"""How a workspace stands."""
+
+from typing import Any
+
+from ml_backend.core.arrays import NOBODY
+from ml_backend.core.identities.labels import Labels
+from ml_backend.core.retrieval.holdout import score_held_out
+from ml_backend.curation.erasure import Erasure
+from ml_backend.workspace.builds import Build
+from ml_backend.workspace.models import ModelRecord, ModelState
+from ml_backend.workspace.questions import State
+from ml_backend.workspace.workspace import Workspace
+
+
+def read_status(workspace: Workspace) -> dict[str, Any]:
+    """It reads files only, so it answers whether or not anything is running."""
+    labels, published = workspace.labels(), workspace.published()
+    held_out = None
+    if published:
+        embeddings = workspace.load_index(published).embeddings
+        seen = slice(len(embeddings))
+        scored = score_held_out(embeddings, labels.identity[seen], workspace.crops.cameras()[seen])
+        held_out = scored and {"queries": len(scored.identities), **scored.accuracies()}
+    return {**count_labels(labels), "held_out": held_out, **read_progress(workspace)}
+
+
+def count_labels(labels: Labels) -> dict[str, int]:
+    return {
+        "crops": int((~labels.erased).sum()),
+        "labelled": int((labels.identity != NOBODY).sum()),
+        "unusable": int((labels.unusable & ~labels.erased).sum()),
+        "unsettled": len(labels.unsettled),
+        "identities": len(labels.members),
+    }
+
+
+def read_progress(workspace: Workspace) -> dict[str, Any]:
+    published, questions, models = workspace.published(), workspace.questions, workspace.models.all()
+    erasure = Erasure.of(workspace)
+    unfinished = {"project": erasure.files_in_project, "model": erasure.rounds_to_retrain}
+    return {
+        "answers": workspace.log.standing_answers(),
+        "cameras": workspace.crops.camera_count(),
+        "round": questions.last_round(),
+        "model_version": published.model if published else None,
+        "stopped": workspace.database.get("stopped"),
+        "queue": {str(state): questions.count(state) for state in (State.OPEN, State.PLANNED, State.SKIPPED)},
+        "jobs": _jobs(workspace, models),
+        "models": [{"version": m.name, "kind": _kind(m), "state": m.state, "note": m.note} for m in models],
+        "still_to_forget": [part for part, pending in unfinished.items() if pending],
+    }
+
+
+def _jobs(workspace: Workspace, models: list[ModelRecord]) -> dict[str, list[dict[str, Any]]]:
+    jobs: dict[str, list[dict[str, Any]]] = {"queued": [], "running": [], "failed": []}
+    for model in models[-1:]:
+        build, job = Build(workspace.paths, model.name), {"kind": _kind(model), "version": model.name}
+        if error := model.note if model.state == ModelState.FAILED else build.error():
+            jobs["failed"].append({**job, "error": error})
+        elif model.state == ModelState.BUILDING and build.is_waiting() and not build.is_running():
+            jobs["queued"].append(job)
+        elif model.state == ModelState.BUILDING:
+            progress = build.progress()
+            jobs["running"].append({**job, "progress": progress and "{} {:,} of {:,}".format(*progress)})
+    if error := workspace.database.get("sync_error"):
+        jobs["failed"].append({"kind": "sync", "version": None, "error": error})
+    return jobs
+
+
+def _kind(model: ModelRecord) -> str:
+    return "train" if model.trains else "embed"

@@ -1,0 +1,1 @@
+"""The RQ queues and the jobs that run on them."""

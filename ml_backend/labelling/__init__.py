@@ -1,0 +1,1 @@
+"""The loop over a workspace: ask, record, retrain, publish. Live projects and simulations both call it."""

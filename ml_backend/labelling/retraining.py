@@ -1,0 +1,200 @@
+"""When to build a model, and whether to publish the one that comes back."""
+
+import logging
+import time
+
+import numpy as np
+
+from ml_backend.core.arrays import NOBODY
+from ml_backend.core.plan import Learner
+from ml_backend.core.retrieval.holdout import is_held_out
+from ml_backend.core.retrieval.index import Index, fit_index
+from ml_backend.curation.erasure import Erasure
+from ml_backend.errors import describe
+from ml_backend.labelling.session import Session
+from ml_backend.settings import ModelOptions, Settings
+from ml_backend.workspace.builds import Build
+from ml_backend.workspace.curve import Point
+from ml_backend.workspace.models import ModelRecord, ModelState
+from ml_backend.workspace.paths import START
+from ml_backend.workspace.questions import State
+from ml_backend.workspace.versions import Snapshot
+
+_log = logging.getLogger(__name__)
+QUIET_SECONDS = 2
+_LONGEST_BURST_SECONDS = 20
+
+
+class Retraining:
+    def __init__(self, session: Session, settings: Settings) -> None:
+        self._session, self._workspace, self._settings = session, session.workspace, settings
+
+    def collect(self) -> None:
+        """Deal with the model being built, if its job has ended."""
+        self._roll_back()
+        if model := self._workspace.models.building():
+            self._collect(model)
+        self._workspace.prune_models(self._settings.keep_models)
+        self._workspace.sweep_models()
+
+    def _collect(self, model: ModelRecord) -> None:
+        job = Build(self._workspace.paths, model.name)
+        if job.version.folder.exists():
+            try:
+                self._judge(model)
+            except Exception as error:
+                # Left as it is, this model would end every later pass before the queue is topped up.
+                _log.exception("Model %s cannot be used.", model.name)
+                self._workspace.models.end(model, ModelState.FAILED, describe(error))
+        elif failure := job.error():
+            self._workspace.models.end(model, ModelState.FAILED, failure)
+        elif job.is_withdrawn():
+            self._workspace.models.end(model, ModelState.FAILED, "Its snapshot is missing.")
+
+    def refit(self) -> None:
+        """Fit the light metric again, if answers have changed since it was fitted."""
+        changes = self._workspace.log.changes()
+        with self._session.current() as loop:
+            published = self._session.published
+        if loop and published and published.changes != changes:
+            features = self._workspace.paths.version(published.model).features()
+            index = loop.refit(features)
+            self._workspace.publish(published.model, index, changes, self._score(published.model, index, learnt=True))
+
+    def schedule(self, *, may_train: bool) -> Build | None:
+        """The model to be built now, if any. There is never more than one."""
+        workspace = self._workspace
+        if model := workspace.models.building():
+            if model.trains and model.changes == workspace.log.changes():
+                workspace.models.settle_training_request()
+            return Build(workspace.paths, model.name)
+        requested = workspace.models.is_training_requested()
+        if not workspace.models.may_retry():
+            return None
+        with self._session.current() as loop:
+            unembedded = len(workspace.crops) - (len(loop.index.embeddings) if loop else 0)
+        if rounds := Erasure.of(workspace).rounds_to_retrain:
+            siamese = self._settings.learner is Learner.SIAMESE
+            return self._request(self._network_labels() if siamese else None, parent=None, rounds=rounds)
+        start = START if workspace.paths.version(START).folder.exists() else None
+        parent = self._session.published.model if self._session.published else start
+        if unembedded:
+            return self._request(None, parent)
+        if loop is None or not may_train or not (requested or (self._is_due() and self._burst_is_over())):
+            return None
+        if self._settings.learner is Learner.LIGHT:
+            self.refit()
+        elif loop.network_labels() is not None:
+            # Spread labels come from the metric, so it learns the newest answers first.
+            self.refit()
+            return self._request(self._network_labels(), parent)
+        self._settle()
+        return None
+
+    def _network_labels(self) -> list[int] | None:
+        with self._session.current() as loop:
+            labels = loop.network_labels() if loop else None
+        return None if labels is None else labels.tolist()
+
+    def _is_due(self) -> bool:
+        """After each round's worth of answers, and after the last answer there is to give."""
+        workspace = self._workspace
+        changes, size = workspace.log.changes(), self._session.plan.round_size(workspace.crops.units())
+        learnt = [m.changes for m in workspace.models.all() if m.trains and m.state != ModelState.FAILED]
+        before = max(learnt, default=0)
+        if self._settings.learner is Learner.LIGHT and self._session.published:
+            before = self._session.published.changes
+        finished = workspace.database.get("stopped") and not workspace.questions.count(State.OPEN)
+        return changes // size > before // size or bool(finished and changes > before)
+
+    def _burst_is_over(self) -> bool:
+        """One training should take in a whole burst. A team that never pauses is not waited for."""
+        database, now = self._workspace.database, time.time()
+        due_since = database.get("due_since") or now
+        over = now - self._workspace.log.last_answered_at() >= QUIET_SECONDS or now - due_since > _LONGEST_BURST_SECONDS
+        database.put("due_since", due_since)
+        return bool(over)
+
+    def _settle(self) -> None:
+        self._workspace.database.put("due_since", None)
+        self._workspace.models.settle_training_request()
+
+    def _request(self, labels: list[int] | None, parent: str | None, rounds: int = 1) -> Build:
+        workspace = self._workspace
+        crops = slice(len(labels) if labels else len(workspace.crops))
+        with workspace.database.transaction():
+            model = workspace.models.request(trains=labels is not None, changes=workspace.log.changes())
+            job = Build(workspace.paths, model.name)
+            job.start(
+                Snapshot(
+                    files=workspace.crops.files()[crops],
+                    cameras=workspace.crops.cameras()[crops].tolist(),
+                    labels=labels,
+                    parent=parent,
+                    options=self._model_options(),
+                    seed=1000 * self._settings.seed + model.number,
+                    rounds=rounds,
+                )
+            )
+            if model.trains:
+                self._settle()
+        _log.info("Model %s is queued for %s.", model.name, "training" if model.trains else "embedding")
+        return job
+
+    def _model_options(self) -> ModelOptions:
+        """A workspace that began from an imported model keeps its architecture, unless it is told otherwise."""
+        given = self._settings.model_options().model_dump(exclude_none=True)
+        return ModelOptions(**(self._workspace.database.get("architecture") or {}) | given)
+
+    def _judge(self, model: ModelRecord) -> None:
+        workspace = self._workspace
+        features, changes = workspace.paths.version(model.name).features(), workspace.log.changes()
+        with self._session.current() as loop:
+            if loop:
+                index = loop.refit(features)
+            else:
+                labels = workspace.labels().identity[: len(features)]
+                index = fit_index(features, np.where(is_held_out(labels), NOBODY, labels))
+            # The model in use has seen a forgotten crop, so it goes whatever its replacement scores.
+            erasure = Erasure.of(workspace)
+            replaces = bool(erasure.rounds_to_retrain)
+            rejected = bool(loop and model.trains and not replaces and loop.rejects(index))
+        if rejected:
+            note = "It is clearly worse than the published model on held-out identities."
+            workspace.models.end(model, ModelState.REJECTED, note)
+            _log.warning("Model %s is not published. %s", model.name, note)
+            return
+        point = self._score(model.name, index, learnt=model.trains and not replaces)
+        with workspace.database.transaction():
+            workspace.publish(model.name, index, changes, point)
+            workspace.models.end(model, ModelState.PUBLISHED)
+            if replaces:
+                erasure.rounds_to_retrain = 0
+                erasure.save(workspace)
+                workspace.delete_models("It had seen a forgotten crop.", but=model.name)
+        _log.info("Model %s is published.", model.name)
+
+    def _roll_back(self) -> None:
+        workspace = self._workspace
+        name = workspace.models.take_roll_back_request()
+        if name is None or not (version := workspace.paths.version(name)).folder.exists():
+            return
+        if building := workspace.models.building():
+            workspace.models.mark_deleted(building, f"It was begun before the roll-back to {name}.")
+        with self._session.current() as loop:
+            assert loop is not None
+        if version.card().crops < len(loop.index.embeddings):
+            # It has no features for the newest crops, so its weights embed the pool again as a new version.
+            self._request(None, name)
+        else:
+            index = loop.refit(version.features())
+            workspace.publish(name, index, workspace.log.changes(), self._score(name, index, learnt=False))
+
+    def _score(self, model: str, index: Index, *, learnt: bool) -> Point | None:
+        with self._session.current() as loop:
+            new, old = (loop.held_out(index), loop.held_out()) if loop else (None, None)
+        if not (new and old):
+            return None
+        scores, answers = new.accuracies(), self._workspace.log.standing_answers()
+        gain = scores["map"] - old.accuracies()["map"]
+        return Point(model, answers, len(new.identities), scores["rank1"], scores["map"], gain, learnt)

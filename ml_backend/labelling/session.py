@@ -1,0 +1,68 @@
+"""The loop over a workspace, kept in memory and caught up with what other processes write."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from ml_backend.core.identities.answers import Verdict
+from ml_backend.core.identities.labels import Labels
+from ml_backend.core.loop import Loop
+from ml_backend.core.plan import Plan
+from ml_backend.core.retrieval.index import Index
+from ml_backend.workspace.workspace import Published, Workspace
+
+
+class Session:
+    """`labels`, `files` and `published` are up to date inside `current`."""
+
+    def __init__(self, workspace: Workspace, plan: Plan) -> None:
+        self.workspace, self.plan = workspace, plan
+        self.labels = Labels(0)
+        self.files: list[str] = []
+        self.published: Published | None = None
+        self._loop: Loop | None = None
+        self._seq, self._followed = 0, False
+        self._ready: tuple[Published, Index] | None = None
+
+    @contextmanager
+    def current(self) -> Iterator[Loop | None]:
+        """The loop as of now, for this thread alone. None until a first model is published."""
+        with self.workspace.database.lock:
+            yield self._catch_up()
+
+    def follow(self) -> None:
+        """Load a newly published index while requests go on with the last. Once called, it must be called often."""
+        published = self.workspace.published()
+        if self._loop and published and published != self.published:
+            index = self.workspace.load_index(published)
+            index.steadied  # noqa: B018
+            self._ready = published, index
+        with self.current():
+            self._followed = True
+
+    def _catch_up(self) -> Loop | None:
+        workspace = self.workspace
+        published, entries = workspace.published(), workspace.log.since(self._seq)
+        # An erasure rewrites earlier entries.
+        if len(workspace.crops) != len(self.files) or any(entry.verdict is Verdict.ERASED for _, entry in entries):
+            entries, self.files = workspace.log.since(0), workspace.crops.files()
+            self.labels, self._loop = Labels(len(self.files), tracks=workspace.tracks.load(len(self.files))), None
+        for _, entry in entries:
+            (self._loop or self.labels).apply(entry.answer())
+        learnt, self._seq = self._seq, entries[-1][0] if entries else self._seq
+        if published is None:
+            return None
+        if self._loop is None:
+            cameras = workspace.crops.cameras()[: len(self.files)]
+            self._loop, learnt = Loop(self.plan, cameras, self.labels, workspace.load_index(published)), 0
+        elif published != self.published:
+            if self._ready and self._ready[0] == published:
+                self._loop.use(self._ready[1])
+            elif self._followed and len(self._loop.index.embeddings) == len(self.files):
+                published = self.published
+            else:
+                self._loop.use(workspace.load_index(published))
+        self._ready = None
+        if learnt != self._seq:
+            self._loop.learn(workspace.log.outcomes(learnt, self._seq))
+        self.published, self._loop.plan = published, self.plan
+        return self._loop

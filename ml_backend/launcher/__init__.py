@@ -1,0 +1,1 @@
+"""Starting the processes of an installation, and checking them."""

@@ -1,0 +1,1 @@
+"""The web process: Label Studio's calls, the pictures and the dashboard."""
