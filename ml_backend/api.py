@@ -131,12 +131,11 @@ class Reid:
 
     def export_model(self, folder: AnyPath, *, overwrite: bool = False) -> str:
         """Returns the version that it wrote."""
-        from ml_backend.curation.erasure import Erasure
         from ml_backend.model.exporting import DESCRIPTION, write_model
 
         with self._model() as (session, _, encoder):
             assert session.published is not None
-            if Erasure.of(session.workspace).rounds_to_retrain:
+            if session.workspace.state.erasure.rounds_to_retrain:
                 raise ReidError("This model has seen a forgotten crop. Run `reid train`, which replaces it, first.")
             with replacing_export(Path(folder).expanduser(), DESCRIPTION, overwrite) as scratch:
                 version = session.workspace.paths.version(session.published.model)
@@ -148,10 +147,10 @@ class Reid:
         from ml_backend.model.exporting import copy_model
 
         with Workspace(Paths.created(self._settings.workspace)) as opened, opened.paths.advancing():
-            if opened.published() or opened.models.building():
+            if opened.state.published or opened.models.building():
                 raise ReidError(f"{opened.paths.root} has a model already. Start a new workspace from the export.")
             card = copy_model(Path(folder).expanduser(), opened.paths.version(START))
-            opened.database.put("architecture", card.architecture.model_dump(mode="json"))
+            opened.state.architecture = card.architecture
 
     def embed(self, images: Sequence[AnyPath | Image.Image], camera: str | int | None = None) -> Floats:
         """(images, d), of length one. The dot product of two rows compares them."""
@@ -161,10 +160,8 @@ class Reid:
     def search(self, image: AnyPath | Image.Image, camera: str | int | None = None, top: int = 10) -> list[Match]:
         with self._model() as (session, loop, encoder):
             [embedding] = _embed(encoder, [image], camera)
-            ranking, names = (
-                loop.gallery.nearest(embedding),
-                session.workspace.identities.imported_labels() | loop.labels.names,
-            )
+            ranking = loop.gallery.nearest(embedding)
+            names = loop.labels.names_over(session.workspace.identities.imported_labels())
             return [
                 Match(
                     identity,

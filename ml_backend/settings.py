@@ -4,10 +4,11 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import AnyHttpUrl, BaseModel, Field, SecretStr, ValidationError
+from pydantic import AnyHttpUrl, BaseModel, Field, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from ml_backend.core.plan import Learner, Plan, StrategyName
+from ml_backend.core.plan import Learner, Plan
+from ml_backend.core.strategies import STRATEGIES
 from ml_backend.errors import ReidError
 
 Share = Annotated[float, Field(gt=0, le=1)]
@@ -44,7 +45,7 @@ class Settings(BaseSettings, ModelOptions):
     device: Literal["auto", "cpu", "cuda"] = "auto"
     learner: Learner = Learner.SIAMESE
 
-    strategy: StrategyName = Plan.strategy
+    strategy: str = Plan.strategy
     round_share: Share = Plan.round_share
     budget: Share = Plan.budget
     target_accuracy: Share | None = None
@@ -67,6 +68,13 @@ class Settings(BaseSettings, ModelOptions):
     label_studio_url: AnyHttpUrl | None = Field(None, validation_alias="LABEL_STUDIO_URL")
     label_studio_api_key: SecretStr | None = Field(None, validation_alias="LABEL_STUDIO_API_KEY")
     redis_url: SecretStr | None = Field(None, validation_alias="REDIS_URL")
+
+    @field_validator("strategy")
+    @classmethod
+    def _is_known(cls, name: str) -> str:
+        if name not in STRATEGIES:
+            raise ValueError(f"choose from {', '.join(STRATEGIES)}")
+        return name
 
     def plan(self) -> Plan:
         return Plan(**self.model_dump(include=set(Plan.__dataclass_fields__)))
@@ -96,4 +104,4 @@ def load_settings(**options: Any) -> Settings:
             source = "--" + field.replace("_", "-")
         else:
             source = field if field in _UNPREFIXED else f"REID_{field.upper()}"
-        raise ReidError(f"{source} is not valid: {problem['msg']}.") from None
+        raise ReidError(f"{source} is not valid: {problem['msg'].removeprefix('Value error, ')}.") from None

@@ -72,7 +72,7 @@ class Annotator:
         self._timed("predict", self._backend, "/predict", {"tasks": [task]})
         data = task["data"]
         # This annotator makes no duplicates.
-        result = [_result("answer", "choices", ["different"])] if data["kind"] == "merge" else self._identify(data)
+        result = [_result("answer", "choices", ["new"])] if data["kind"] == "merge" else self._identify(data)
         building = self._workspace.models.building()
         self.training.append(bool(building and Build(self._workspace.paths, building.name).is_running()))
         self._timed("submit", self._studio, f"/api/tasks/{task['id']}/annotations/", {"result": result, "lead_time": 1})
@@ -87,9 +87,7 @@ class Annotator:
         offered, choice = [answer["value"] for answer in data["answers"]], f"id:{number}"
         if not is_review:
             self.places[data["round"]].append(offered.index(choice) + 1 if choice in offered else np.inf)
-        if choice in offered:
-            return [_result("answer", "choices", [choice])]
-        return [_result("answer", "choices", ["other"]), _result("number", "number", number)]
+        return [_result("answer", "choices", [choice])]
 
     def _timed(self, kind: str, client: httpx.Client, path: str, body: Json) -> None:
         started = time.perf_counter()

@@ -19,7 +19,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import KFold
 
 from ml_backend.core.arrays import NOBODY, class_centres, unit
-from ml_backend.core.identities.answers import Verdict
+from ml_backend.core.identities.facts import Fact, Relation
 from ml_backend.core.plan import Plan
 from ml_backend.core.retrieval.index import fit_index
 from ml_backend.datasets.dataset import Options
@@ -45,7 +45,7 @@ def audit(base: Path, labels: np.ndarray) -> tuple[dict, np.ndarray]:
     with Workspace.open(folder) as workspace:
         with workspace.database.transaction():
             for crop in np.flatnonzero(labels != NOBODY).tolist():
-                workspace.log.append(Entry(crop, Verdict.PERSON, int(labels[crop])))
+                workspace.log.append(Entry((Fact(Relation.SAME, int(labels[crop]), (crop,)),)))
         found = json.loads(reid(folder, "audit", "--json"))
         with Session(workspace, Plan()).current() as loop:
             return found, loop.index.embeddings
@@ -105,7 +105,7 @@ def main() -> None:
         truth, cameras = np.full(len(workspace.crops), NOBODY), workspace.crops.cameras()
         for source in workspace.crops.sources():
             truth[source.crop] = numbers.get(people[source.path], NOBODY)
-        clean = fit_index(workspace.paths.version(workspace.published().model).features(), truth).embeddings
+        clean = fit_index(workspace.paths.version(workspace.state.published.model).features(), truth).embeddings
 
     labelled = np.flatnonzero(truth != NOBODY)
     moved = rng.choice(labelled, round(MOVED * len(labelled)), replace=False)

@@ -20,12 +20,13 @@ from pathlib import Path
 import httpx
 import numpy as np
 
+from ml_backend.core.questions.showing import show
 from ml_backend.jobs.queues import is_reachable, redis_at
 from ml_backend.labelling.retraining import Retraining
 from ml_backend.labelling.rounds import Rounds
 from ml_backend.labelling.session import Session
 from ml_backend.labelstudio.server import is_healthy
-from ml_backend.labelstudio.tasks import task_meta
+from ml_backend.labelstudio.task_contents import task_meta
 from ml_backend.launcher.private_redis import private_redis
 from ml_backend.launcher.processes import Child, Children, free_port
 from ml_backend.settings import Settings
@@ -33,6 +34,8 @@ from ml_backend.workspace.paths import Paths
 from ml_backend.workspace.questions import State
 from ml_backend.workspace.workspace import Workspace
 from scripts.generated import fill
+
+_PREDICTED = 2000
 
 
 def peak_gb(pid: int) -> float:
@@ -50,7 +53,13 @@ def play_round(folder: Path) -> dict[str, float]:
         started = time.perf_counter()
     Rounds(session, Retraining(session, Settings())).plan(at_least=1)
     seconds, planned = time.perf_counter() - started, session.workspace.questions.count(State.PLANNED)
-    return {"questions": planned, "seconds": round(seconds, 1), "peak_gb": peak_gb(os.getpid())}
+    figures = {"questions": planned, "seconds": round(seconds, 1), "peak_gb": peak_gb(os.getpid())}
+    workspace = session.workspace
+    with workspace.database.transaction(), session.current() as loop:
+        for asked in workspace.questions.in_state(State.PLANNED)[:_PREDICTED]:
+            workspace.shown.add(asked.id, shown := show(loop, asked.question))
+            workspace.questions.set_version(asked.id, shown.version)
+    return figures
 
 
 def serve_and_predict(workspace: Workspace) -> dict[str, float]:
@@ -76,14 +85,14 @@ def serve_and_predict(workspace: Workspace) -> dict[str, float]:
         children.wait_until(lambda: is_reachable(redis_at(redis_url)), "Redis", 30)
         children.start(backend)
         children.wait_until(lambda: is_healthy(url), "the backend", 600)
-        published, times = workspace.published(), []
+        published, times = workspace.state.published, []
         assert published is not None
         again = threading.Timer(1, workspace.publish, [published.model, workspace.load_index(published), 0])
-        questions = [question for question in workspace.questions.in_state(State.PLANNED) if question.crop][:2000]
+        questions = [question for question in workspace.questions.in_state(State.PLANNED)[:_PREDICTED] if question.crop]
         with httpx.Client(base_url=url, auth=("reid", workspace.keys.backend_secret()), timeout=100) as client:
             again.start()
             for question in questions:
-                task = {"meta": task_meta(workspace.paths.id, question), "data": {"suggested": [{"value": "id:1"}]}}
+                task = {"meta": task_meta(workspace.paths.id, question), "data": {}}
                 started = time.perf_counter()
                 [result] = client.post("/predict", json={"tasks": [task]}).raise_for_status().json()["results"]
                 times.append(1000 * (time.perf_counter() - started))

@@ -13,10 +13,10 @@ from dataclasses import replace
 import numpy as np
 
 from ml_backend.core.arrays import NOBODY
-from ml_backend.core.identities.answers import Answer, Verdict
+from ml_backend.core.identities.facts import Fact, Relation, Statement
 from ml_backend.core.identities.labels import Labels
 from ml_backend.core.loop import Loop
-from ml_backend.core.plan import Plan, StrategyName
+from ml_backend.core.plan import Plan
 from ml_backend.core.retrieval.index import fit_index
 from scripts.generated import generated_features
 
@@ -31,13 +31,14 @@ def main() -> None:
     truth = np.arange(options.crops) % options.identities + 1
     features = generated_features(truth, rng)
     known = np.union1d(np.arange(options.identities), rng.choice(options.crops, options.crops // 10))
-    labels = Labels(options.crops, (Answer("", crop, Verdict.PERSON, truth[crop]) for crop in known.tolist()))
+    facts = (Fact(Relation.SAME, int(truth[crop]), (crop,)) for crop in known.tolist())
+    labels = Labels(options.crops, (Statement(str(n), n, (fact,)) for n, fact in enumerate(facts)))
 
     seconds = {}
     started = time.perf_counter()
     loop = Loop(Plan(), np.arange(options.crops) % 15, labels, fit_index(features, labels.identity))
     seconds["metric and graph"] = time.perf_counter() - started
-    for strategy in (StrategyName.AHSM_PLUS, StrategyName.AHSM, StrategyName.ENTROPY):
+    for strategy in ("ahsm-plus", "ahsm", "entropy"):
         loop.plan, started = replace(loop.plan, strategy=strategy), time.perf_counter()
         chosen = loop.next_round(1, labels.answered, np.zeros(options.crops, dtype=bool), None)
         seconds[f"select {len(chosen)} by {strategy}"] = time.perf_counter() - started

@@ -17,7 +17,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ml_backend.labelstudio.tasks import cards_in
+from ml_backend.labelstudio.task_contents import shown_in
+from ml_backend.labelstudio.tasks import value_of
 from ml_backend.workspace.workspace import Workspace
 from tests.support.api import Api, choice
 from tests.support.command import eventually
@@ -31,7 +32,6 @@ ANNOTATORS = 8
 class Shift:
     def __init__(self, site: Site, answers_each: int, pace: float) -> None:
         self._site, self._answers, self._pace = site, answers_each, pace
-        self._crop_of = {file: crop for crop, file in enumerate(Workspace.open(site.reid.workspace).crops.files())}
         self.waits: list[float] = []
         self.dry = 0
 
@@ -63,10 +63,10 @@ class Shift:
     def _answer(self, task: dict) -> str:
         """The card whose first picture shows the crop's person, going by the file names."""
         if task["data"]["kind"] == "merge":
-            return "different"
-        for identity, files in cards_in(task).items():
-            if files and Path(self._site.sources[self._crop_of[files[0]]]).name[:4] == self._site.person_in(task):
-                return f"id:{identity}"
+            return "new"
+        for card in shown_in(task).cards:
+            if Path(self._site.sources[card.views[0]]).name[:4] == self._site.person_in(task):
+                return value_of(card.subject)
         return "new"
 
 

@@ -4,8 +4,9 @@ import numpy as np
 from PIL import Image
 
 from ml_backend.core.arrays import row_blocks, unit
-from ml_backend.core.identities.answers import Verdict
+from ml_backend.core.identities.facts import Fact, Relation, Weight
 from ml_backend.core.questions.calibration import CANDIDATES, Outcome
+from ml_backend.core.questions.question import Question, Verdict
 from ml_backend.core.retrieval.index import Index
 from ml_backend.core.retrieval.light_metric import DIMENSIONS
 from ml_backend.core.retrieval.neighbours import mutual_graph
@@ -42,11 +43,13 @@ def fill(workspace: Workspace, crops: int, identities: int, *, with_features: bo
         for number in range(identities):
             workspace.identities.number_for(str(number))
         for question, (crop, kind) in enumerate(asked, 1):
-            workspace.questions.plan([(crop, kind)], 1 + question * ROUNDS // (len(asked) + 1))
-            said = (Verdict.UNSURE,) if crop % 100 == 7 and crop > identities else (Verdict.PERSON, int(truth[crop]))
-            entry = Entry(
-                crop, *said, question=question, annotation=question, annotator=int(rng.integers(8)), seconds=3
-            )
+            workspace.questions.plan([(Question.about_crop(crop), kind)], 1 + question * ROUNDS // (len(asked) + 1))
+            fact, verdict = Fact(Relation.SAME, int(truth[crop]), (crop,)), Verdict.TICKED
+            passed = tuple({*rng.integers(1, identities + 1, size=9).tolist()} - {fact.identity})
+            facts = fact, Fact(Relation.DIFFERENT, fact.identity, others=passed, weight=Weight.PASSED)
+            if crop % 100 == 7 and crop > identities:
+                facts, verdict = (Fact(Relation.UNSURE, crops=(crop,)),), Verdict.UNSURE
+            entry = Entry(facts, verdict, None, question, question, annotator=int(rng.integers(8)), seconds=3)
             workspace.log.append(entry, Outcome(np.linspace(1, 0, CANDIDATES + 1), int(rng.geometric(0.4)) - 2))
             workspace.questions.set_task(question, question)
         for number in range(ROUNDS):

@@ -9,11 +9,12 @@ from ml_backend.cli.building import build_until, with_crops
 from ml_backend.cli.console import JsonOption, WorkspaceOption, say
 from ml_backend.core.arrays import NOBODY
 from ml_backend.core.questions.audit import Duplicate, Suspect, find_duplicates, find_suspects
-from ml_backend.core.questions.reviews import Lineup, Subject, asked_pairs, line_up, unasked_crops
+from ml_backend.core.questions.reviews import about_duplicates, about_suspects, asked_pairs
 from ml_backend.errors import ReidError
+from ml_backend.jobs.queues import running_queues
 from ml_backend.labelling.session import Session
 from ml_backend.settings import load_settings
-from ml_backend.workspace.questions import Kind
+from ml_backend.workspace.questions import REVIEWS, Kind
 from ml_backend.workspace.workspace import Workspace
 
 _PICTURED, _PRINTED = 100, 10
@@ -46,6 +47,8 @@ def audit(
         listed = duplicates[: len(loop.labels.members)]
         write_audit_report(session, suspects[:_PICTURED], listed[:_PICTURED], sources)
         queued = _queue(session, suspects, queue_suspects, duplicates, queue_duplicates)
+        if queued and (queues := running_queues(opened.paths, settings)):
+            queues.advance()
     rows = [
         {
             "source": sources[each.crop],
@@ -69,21 +72,20 @@ def audit(
             say(f"  {each.score:5.2f}  #{each.pair[0]} and #{each.pair[1]}")
     say(f"The pictures are in {opened.paths.audit_report}.", err=as_json)
     if queue_suspects or queue_duplicates:
-        say(f"Planned {queued:,} review questions. They reach Label Studio as its queue is topped up.", err=as_json)
+        say(f"Planned {queued:,} review questions. Annotators get them next.", err=as_json)
 
 
 def _is_embedded(workspace: Workspace) -> bool:
-    published = workspace.published()
+    published = workspace.state.published
     return published is not None and workspace.paths.version(published.model).card().crops == len(workspace.crops)
 
 
-def _queue(session: Session, suspects: list[Suspect], crops: int, duplicates: list[Duplicate], lineups: int) -> int:
+def _queue(session: Session, suspects: list[Suspect], crops: int, duplicates: list[Duplicate], merges: int) -> int:
     """Nothing that was reviewed before, or is waiting to be, is asked again."""
     questions = session.workspace.questions
     with session.workspace.paths.advancing(), session.current():
-        earlier = {question.subject for question in questions.of_kind(Kind.REVIEW, Kind.CLASH)}
-        asked = asked_pairs(session.labels, (subject for subject in earlier if isinstance(subject, Lineup)))
-        doubted = unasked_crops(suspects, session.labels, earlier)
-        subjects: list[Subject] = [*line_up(duplicates, asked, lineups), *doubted[:crops]]
-        questions.plan((subject, Kind.REVIEW) for subject in subjects)
-    return len(subjects)
+        earlier = {asked.question for asked in questions.of_kind(*REVIEWS)}
+        chosen = about_duplicates(duplicates, asked_pairs(session.labels, earlier), merges)
+        chosen += about_suspects(suspects, session.labels, earlier)[:crops]
+        questions.plan((question, Kind.REQUESTED) for question in chosen)
+    return len(chosen)

@@ -7,6 +7,7 @@ from contextlib import suppress
 from ml_backend.cli.console import progress_bars, say
 from ml_backend.errors import ReidError
 from ml_backend.jobs.queues import running_queues
+from ml_backend.labelling.building import run_build
 from ml_backend.settings import Settings
 from ml_backend.workspace.models import ModelRecord, ModelState
 from ml_backend.workspace.workspace import Workspace
@@ -24,7 +25,6 @@ def build_until(
 ) -> list[ModelRecord]:
     """A worker builds if Redis is in use; otherwise this process. Returns the models that ended meanwhile."""
     from ml_backend.jobs.coordinator import Coordinator
-    from ml_backend.jobs.model_jobs import run_build
 
     queues, began = running_queues(workspace.paths, settings), time.time()
     coordinator = Coordinator(workspace, settings, queues)

@@ -97,7 +97,7 @@ def _have_it_served(workspace: Workspace, settings: Settings) -> bool:
 
 def resume_address(workspace: Workspace, settings: Settings) -> tuple[int, str]:
     """Sets the host, and returns the port and the mount: those given, or else the last that were served."""
-    host, port, mount = workspace.database.get("backend_address") or (settings.host, DEFAULT_PORT, "")
+    host, port, mount = workspace.state.backend_address or (settings.host, DEFAULT_PORT, "")
     if "host" not in settings.model_fields_set:
         settings.host = host
     return int(settings.port or port), mount

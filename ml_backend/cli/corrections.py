@@ -1,4 +1,4 @@
-"""Commands that correct identities: merge, split, move, name, undo and history."""
+"""Commands that correct identities: merge, keep-apart, split, move, name, undo and history."""
 
 import getpass
 import json
@@ -25,6 +25,11 @@ ByOption = Annotated[str | None, typer.Option(help="Who goes in the log. Default
 def merge(first: Identity, second: Identity, by: ByOption = None, workspace: WorkspaceOption = None) -> None:
     """Make two identities one. It goes by the lower number, and the other still finds it."""
     _correct(workspace, by, lambda corrector, _: corrector.merge(first, second))
+
+
+def keep_apart(first: Identity, second: Identity, by: ByOption = None, workspace: WorkspaceOption = None) -> None:
+    """Rule that two identities are two people, whatever annotators say."""
+    _correct(workspace, by, lambda corrector, _: corrector.keep_apart(first, second))
 
 
 def split(identity: Identity, crops: Crops, by: ByOption = None, workspace: WorkspaceOption = None) -> None:
@@ -66,7 +71,7 @@ def undo(
 def history(workspace: WorkspaceOption = None, as_json: JsonOption = False) -> None:
     """List the corrections and merges, newest first, with who made each and when."""
     with Workspace.open(load_settings(workspace=workspace).workspace) as opened:
-        changes = read_history(opened)
+        changes = read_history(opened, opened.labels().merges)
     if as_json:
         fields = ("number", "action", "summary", "author", "at", "undone_by", "undone_at")
         rows = [{field: getattr(change, field) for field in fields} for change in changes]
@@ -102,8 +107,9 @@ def author(by: str | None) -> str:
 def _correct(workspace: Path | None, by: str | None, act: Callable[[Corrector, Workspace], int]) -> None:
     with Workspace.open(load_settings(workspace=workspace).workspace) as opened:
         number = act(Corrector(Session(opened, Plan()), author(by)), opened)
-        change = next(change for change in read_history(opened) if change.number == number)
-        still_merged = change.undoing and change.pair and len(set(opened.log.merges().current_pair(*change.pair))) == 1
+        merges = opened.labels().merges
+        change = next(change for change in read_history(opened, merges) if change.number == number)
+        still_merged = change.undoing and change.merge and merges.are_one(change.merge.numbers)
     say(f"Undone: {change.summary}." if change.undoing else f"{change.summary}. `reid undo {number}` takes it back.")
     if still_merged:
         say("They are still one identity, through other merges. `reid history` lists those.")

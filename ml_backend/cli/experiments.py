@@ -10,7 +10,8 @@ import typer
 
 from ml_backend.cli.console import JsonOption, WorkspaceOption, progress_bars, say
 from ml_backend.cli.importing import FormatOption, PatternOption
-from ml_backend.core.plan import Learner, StrategyName
+from ml_backend.core.plan import Learner
+from ml_backend.core.strategies import STRATEGIES
 from ml_backend.datasets.dataset import Options
 from ml_backend.errors import ReidError
 from ml_backend.settings import load_settings
@@ -33,7 +34,7 @@ def simulate(
         list[str] | None,
         typer.Option(
             metavar="NAME...",
-            help=f"One or more of {', '.join(StrategyName)}; `all` for each of those; `all-labels` for the "
+            help=f"One or more of {', '.join(STRATEGIES)}; `all` for each of those; `all-labels` for the "
             "fully labelled pool. Default: ahsm-plus and random.",
         ),
     ] = None,
@@ -72,9 +73,9 @@ def simulate(
     from ml_backend.simulation.splits import each_split
 
     # An option takes one value, so the names after the first arrive as arguments.
-    named = [*(strategy or []), *(more or [])] or [StrategyName.AHSM_PLUS, StrategyName.RANDOM]
-    names = [str(each) for name in named for each in (StrategyName if name == "all" else [name])]
-    known = [*StrategyName, ALL_LABELS]
+    named = [*(strategy or []), *(more or [])] or ["ahsm-plus", "random"]
+    names = [each for name in named for each in (STRATEGIES if name == "all" else [name])]
+    known = [*STRATEGIES, ALL_LABELS]
     if unknown := [name for name in names if name not in known]:
         raise ReidError(f"There is no strategy called {unknown[0]}. Choose from {', '.join(known)}.")
     if final_steps and learner is Learner.LIGHT:
@@ -122,7 +123,7 @@ def evaluate(
 
     settings = load_settings(workspace=workspace)
     with Workspace.open(settings.workspace) as opened:
-        published = opened.published()
+        published = opened.state.published
         if published is None:
             raise ReidError("This workspace has no model yet. Run `reid train` first.")
         version, index = opened.paths.version(published.model), opened.load_index(published)

@@ -97,13 +97,13 @@ def _finish(workspace: Workspace, settings: Settings) -> None:
             f"{error}\nThe pictures are gone, but the project's tasks still name their files. "
             "The next `reid up` or `reid sync` takes those out."
         )
-    if erasure.Erasure.of(workspace).rounds_to_retrain:
+    if workspace.state.erasure.rounds_to_retrain:
         if queues := running_queues(workspace.paths, settings):
             queues.advance()
             say("A worker is training the new model. The old one is deleted when that is done: see `reid status`.")
         else:
             ended = build_until(
-                lambda _: not erasure.Erasure.of(workspace).rounds_to_retrain, workspace, settings, may_train=False
+                lambda _: not workspace.state.erasure.rounds_to_retrain, workspace, settings, may_train=False
             )
             say(f"Model {ended[-1].name} was built without them, and all earlier ones are deleted.")
     if failure:

@@ -49,6 +49,7 @@ for command in (
 for repair in (
     audit.audit,
     corrections.merge,
+    corrections.keep_apart,
     corrections.split,
     corrections.move,
     corrections.name,

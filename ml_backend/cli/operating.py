@@ -10,6 +10,7 @@ import typer
 from ml_backend.cli.building import with_crops
 from ml_backend.cli.console import JsonOption, WorkspaceOption, progress_bars, say
 from ml_backend.errors import ReidError
+from ml_backend.labelling.session import Session
 from ml_backend.settings import load_settings
 from ml_backend.workspace import backups
 from ml_backend.workspace.workspace import Workspace
@@ -53,18 +54,18 @@ def restore(
 def revoke(workspace: WorkspaceOption = None) -> None:
     """End every signed picture address and gallery link given out so far, and give the tasks new ones."""
     from ml_backend.labelstudio.link import read_link
-    from ml_backend.labelstudio.redrawing import relink
+    from ml_backend.labelstudio.redrawing import ask_for_redraw, redraw
 
     settings = load_settings(workspace=workspace)
     with Workspace.open(settings.workspace) as opened:
         with opened.paths.advancing():
-            opened.database.put("relinking", True)
+            ask_for_redraw(opened)
             opened.keys.replace_picture_key()
         say("The earlier addresses no longer work.")
         if link := read_link(opened.paths, settings):
             try:
                 with progress_bars() as progress:
-                    relink(opened, link, progress)
+                    redraw(Session(opened, settings.plan()), link, progress)
             except ReidError as error:
                 raise ReidError(f"{error}\nSome tasks show no pictures until `reid connect` finishes this.") from error
             say("The tasks have the new ones. Annotators should reload the page.")

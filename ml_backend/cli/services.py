@@ -43,7 +43,7 @@ def up(workspace: WorkspaceOption = None) -> None:
             link, private = launcher.start(progress)
         say(f"\nReady. Open the project and press Label All Tasks.\n{_login_lines(link, private)}")
         say(f"\nThe lead's dashboard takes any name.\n{_dashboard_lines(link.dashboard_url, opened)}")
-        if (stopped := opened.database.get("stopped")) and not opened.questions.count(State.OPEN):
+        if (stopped := opened.state.stopped) and not opened.questions.count(State.OPEN):
             say(f"There is nothing to label: {stopped}.")
         say(f"\nLogs are in {opened.paths.private('logs')}. Ctrl-C stops everything.")
         launcher.watch()

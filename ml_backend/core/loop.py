@@ -1,23 +1,24 @@
 """The active-learning loop. Live projects and simulations both drive this one class."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
 from ml_backend.core.arrays import NOBODY, Floats, Ints, Mask
-from ml_backend.core.identities.answers import Answer
+from ml_backend.core.identities.facts import Statement
 from ml_backend.core.identities.labels import Labels
 from ml_backend.core.plan import Plan
 from ml_backend.core.questions.calibration import CANDIDATES, MEMORY, NEW_PERSON, Outcome, fit_calibration
 from ml_backend.core.questions.idrm import Gallery, Ranking
-from ml_backend.core.questions.reviews import Subject, choose_reviews
+from ml_backend.core.questions.question import Question
+from ml_backend.core.questions.reviews import choose_reviews
 from ml_backend.core.retrieval.heads import Heads
-from ml_backend.core.retrieval.holdout import is_clearly_worse, is_held_out, score_held_out
+from ml_backend.core.retrieval.holdout import is_clearly_worse, score_held_out, without_held_out
 from ml_backend.core.retrieval.index import Index, fit_index
 from ml_backend.core.retrieval.scoring import Retrieval
 from ml_backend.core.retrieval.spreading import Spread, spread_labels
-from ml_backend.core.strategies import STRATEGIES
+from ml_backend.core.strategies import strategy_called
 from ml_backend.core.strategies.choice import Choice
 
 _RECALIBRATE_EVERY = 10
@@ -35,11 +36,6 @@ class Recommendation:
             return NOBODY, self.new_person_chance
         return int(self.ranking.identities[self.chances.argmax()]), float(self.chances.max())
 
-    def chance_of(self, identity: int) -> float:
-        if identity == NOBODY:
-            return self.new_person_chance
-        return float(self.chances[self.ranking.identities[: len(self.chances)] == identity].sum())
-
 
 class Loop:
     def __init__(self, plan: Plan, cameras: Ints, labels: Labels, index: Index) -> None:
@@ -53,8 +49,8 @@ class Loop:
     def use(self, index: Index) -> None:
         self.index, self.gallery = index, Gallery(index, self.labels, self.cameras)
 
-    def apply(self, answer: Answer) -> None:
-        for identity in self.labels.apply(answer):
+    def apply(self, log: Iterable[Statement]) -> None:
+        for identity in self.labels.apply(log):
             self.gallery.update(identity)
 
     def recommend(self, crop: int) -> Recommendation:
@@ -93,7 +89,7 @@ class Loop:
     def training_labels(self) -> Ints:
         """People's labels, and spread ones if the plan says so. Unsettled and held-out crops are left out."""
         labels = self.spread().labels if self.plan.spread else self.labels.identity
-        return np.where(is_held_out(labels) & self.plan.hold_out, NOBODY, labels)
+        return without_held_out(labels, self.labels) if self.plan.hold_out else labels
 
     def network_labels(self) -> Ints | None:
         """The training labels, or None while they hold fewer than two people to tell apart."""
@@ -108,8 +104,7 @@ class Loop:
         if not self.plan.hold_out:
             return None
         embeddings = (index or self.index).embeddings
-        seen = slice(min(len(embeddings), len(self.index.embeddings)))
-        return score_held_out(embeddings[seen], self.labels.identity[seen], self.cameras[seen])
+        return score_held_out(embeddings[: len(self.index.embeddings)], self.labels, self.cameras)
 
     def rejects(self, candidate: Index) -> bool:
         new, old = self.held_out(candidate), self.held_out()
@@ -136,11 +131,11 @@ class Loop:
             return "the budget is spent"
         return "the target accuracy is reached" if self.target_reached() else None
 
-    def next_round(self, number: int, asked: Mask, waiting: Mask, heads: Heads | None) -> Ints:
-        """The crops to ask about next, in order. Empty once there is a reason to stop."""
+    def next_round(self, number: int, asked: Mask, waiting: Mask, heads: Heads | None) -> list[Question]:
+        """The questions to ask next, in order. Empty once there is a reason to stop."""
         available, seen = self._available(asked), slice(len(self.index.embeddings))
         if self.stop_reason(asked, waiting):
-            return available[:0]
+            return []
         count = min(self.plan.round_size(self.labels.tracks.count), self.budget_left(asked, waiting), len(available))
         rng = np.random.default_rng([self.plan.seed, number])
         choice = Choice(
@@ -154,10 +149,11 @@ class Loop:
             hard_factor=self.plan.hard_factor,
             rng=rng,
         )
+        questions = strategy_called(self.plan.strategy)(choice)
         # Shuffled, so that a round does not get steadily harder and outrun the calibration.
-        return rng.permutation(STRATEGIES[self.plan.strategy](choice))
+        return [questions[place] for place in rng.permutation(len(questions))]
 
-    def reviews(self, earlier: Collection[Subject], first_asks: int) -> list[Subject]:
+    def reviews(self, earlier: Collection[Question], first_asks: int) -> list[Question]:
         """Likely duplicates and doubted crops to ask about next."""
         return choose_reviews(self.index, self.labels, earlier, first_asks, self.plan.review_share)
 

@@ -5,17 +5,6 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 
-class StrategyName(StrEnum):
-    AHSM_PLUS = "ahsm-plus"
-    AHSM = "ahsm"
-    UNCERTAINTY = "uncertainty"
-    DIVERSITY = "diversity"
-    RANDOM = "random"
-    ENTROPY = "entropy"
-    LEAST_CONFIDENCE = "least-confidence"
-    MARGIN = "margin"
-
-
 class Learner(StrEnum):
     LIGHT = "light"
     SIAMESE = "siamese"
@@ -23,7 +12,7 @@ class Learner(StrEnum):
 
 @dataclass(frozen=True)
 class Plan:
-    strategy: StrategyName = StrategyName.AHSM_PLUS
+    strategy: str = "ahsm-plus"
     round_share: float = 0.05
     budget: float = 1.0
     target_accuracy: float | None = None

@@ -1,18 +1,17 @@
-"""The lead's corrections. Each is one or more entries in the log, under one number, with who and when."""
+"""The lead's corrections. Each is one entry in the log, with who and when."""
 
 import time
 import unicodedata
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 
 from ml_backend.core.arrays import NOBODY
-from ml_backend.core.identities.answers import Verdict, Weight
+from ml_backend.core.identities.facts import Fact, Pair, Relation, Weight, pair_of
 from ml_backend.core.identities.labels import Labels
-from ml_backend.curation.history import Action, read_history
+from ml_backend.curation.history import read_history
 from ml_backend.errors import ReidError
 from ml_backend.labelling.session import Session
-from ml_backend.workspace.log import Entry
+from ml_backend.workspace.log import Action, Entry
 
 LONGEST_NAME = 80
 NEW, UNUSABLE = "new", "unusable"
@@ -45,10 +44,13 @@ class Corrector:
 
     def merge(self, first: int, second: int) -> int:
         with self._labels() as labels:
-            kept, joined = sorted(current_identity(labels, number) for number in (first, second))
-            if kept == joined:
-                raise ReidError(f"#{first} and #{second} are one identity already.")
-            return self._write(Action.MERGE, [Entry(None, Verdict.SAME, joined, others=(kept,))])
+            kept, joined = _two_identities(labels, first, second)
+            return self._write(Action.MERGE, [Fact(Relation.SAME, joined, others=(kept,))])
+
+    def keep_apart(self, first: int, second: int) -> int:
+        with self._labels() as labels:
+            older, younger = _two_identities(labels, first, second)
+            return self._write(Action.APART, [Fact(Relation.DIFFERENT, younger, others=(older,))])
 
     def split(self, number: int, crops: Sequence[int]) -> int:
         """The crops become a new identity, which is known to differ from the rest."""
@@ -60,8 +62,8 @@ class Corrector:
             if set(crops) == labels.members[identity]:
                 raise ReidError(f"Those are all the crops of #{identity}. Leave at least one in it.")
             new = self._new_identity()
-            moves = [Entry(crop, Verdict.PERSON, new) for crop in sorted(set(crops))]
-            return self._write(Action.SPLIT, [Entry(None, Verdict.DIFFERENT, new, others=(identity,)), *moves])
+            moved = Fact(Relation.SAME, new, crops=tuple(sorted(set(crops))))
+            return self._write(Action.SPLIT, [Fact(Relation.DIFFERENT, new, others=(identity,)), moved])
 
     def move(self, crops: Sequence[int], target: str) -> int:
         """To an identity's number, to `new`, or to `unusable`."""
@@ -69,29 +71,30 @@ class Corrector:
         with self._labels() as labels:
             check_crops(labels, crops)
             if target == UNUSABLE:
-                verdict, identity = Verdict.UNUSABLE, NOBODY
+                relation, identity = Relation.UNUSABLE, NOBODY
             elif target == NEW:
-                verdict, identity = Verdict.PERSON, self._new_identity()
+                relation, identity = Relation.SAME, self._new_identity()
             elif target.isdecimal() and len(target) < 18:
                 # A person who was created on a disputed crop has no crop yet.
-                voted = any(answer.identity == int(target) for crop in crops for answer in labels.standing(crop))
-                verdict, identity = Verdict.PERSON, int(target) if voted else current_identity(labels, int(target))
+                voted = any(claim.fact.identity == int(target) for crop in crops for claim in labels.said_of(crop))
+                relation, identity = Relation.SAME, int(target) if voted else current_identity(labels, int(target))
             else:
                 raise ReidError(f"Move crops to an identity's number, to {NEW} or to {UNUSABLE}.")
-            return self._write(Action.MOVE, [Entry(crop, verdict, identity) for crop in sorted(set(crops))])
+            return self._write(Action.MOVE, [Fact(relation, identity, crops=tuple(sorted(set(crops))))])
 
     def name(self, number: int, name: str) -> int:
         """An empty name takes the name away."""
         with self._labels() as labels:
-            entry = Entry(None, Verdict.NAMED, current_identity(labels, number), name=_short_text(name, "A name"))
-            return self._write(Action.NAME, [entry])
+            identity, name = current_identity(labels, number), _short_text(name, "A name")
+            aliases = tuple(sorted(labels.merges.group(identity) - {identity}))
+            return self._write(Action.NAME, [Fact(Relation.NAMED, identity, others=aliases, name=name)])
 
     def undo(self, number: int | None) -> int:
         """Without a number, the last correction that stands. An annotator's merge can be undone too."""
         with self._labels() as labels:
-            history = read_history(self._workspace)
+            history = read_history(self._workspace, labels.merges)
             if number is None:
-                changes = [change for change in history if change.can_be_undone and change.action is not Action.SAME]
+                changes = [change for change in history if change.can_be_undone and change.entry.action]
             else:
                 changes = [change for change in history if change.number == number]
             if not changes:
@@ -102,13 +105,13 @@ class Corrector:
             if not change.can_be_undone:
                 why = "was undone already" if change.undone_by is not None else "cannot be undone"
                 raise ReidError(f"Change {change.number} {why}.")
-            votes = labels.merges.standing(change.pair) if change.pair else []
-            if any(vote.verdict is Verdict.SAME and vote.weight is Weight.VOTE for vote in votes):
+            facts, merge = [], change.merge
+            answered = (claim.fact for claim in labels.merges.claims(Relation.SAME) if claim.statement.was_asked)
+            if merge and any(set(merge.numbers) <= set(fact.numbers) for fact in answered):
                 # An annotation is still in Label Studio, so it is overruled and not withdrawn.
-                entries = [Entry(None, Verdict.DIFFERENT, change.entries[0].identity, others=change.entries[0].others)]
-            else:
-                entries = [Entry(entry.crop, Verdict.DELETED) for entry in change.entries]
-            return self._write(Action.UNDO, entries, change.number)
+                facts = [merge._replace(relation=Relation.DIFFERENT)]
+            self._write(Action.UNDO, facts, undoes=change.number)
+            return change.number
 
     @contextmanager
     def _labels(self) -> Iterator[Labels]:
@@ -118,15 +121,17 @@ class Corrector:
     def _new_identity(self) -> int:
         return self._workspace.identities.number_for(f"correction:{self._workspace.log.last_seq() + 1}")
 
-    def _write(self, action: Action, entries: list[Entry], number: int | None = None) -> int:
-        number, now = number or self._workspace.log.last_seq() + 1, time.time()
-        for entry in entries:
-            self._workspace.log.append(
-                replace(
-                    entry, weight=Weight.RULING, correction=number, action=action, author=self._author, given_at=now
-                )
-            )
-        return number
+    def _write(self, action: Action, facts: list[Fact], undoes: int | None = None) -> int:
+        rulings = tuple(fact._replace(weight=Weight.RULING) for fact in facts)
+        entry = Entry(rulings, action=action, author=self._author, given_at=time.time(), undoes=undoes)
+        return self._workspace.log.append(entry)
+
+
+def _two_identities(labels: Labels, first: int, second: int) -> Pair:
+    pair = pair_of(current_identity(labels, first), current_identity(labels, second))
+    if pair[0] == pair[1]:
+        raise ReidError(f"#{first} and #{second} are one identity already.")
+    return pair
 
 
 def _short_text(text: str, what: str) -> str:

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 import numpy as np
 
 from ml_backend.core.arrays import NOBODY
-from ml_backend.core.identities.answers import Weight, votes_in
+from ml_backend.core.identities.facts import Weight
 from ml_backend.core.identities.labels import Labels
 from ml_backend.core.loop import Loop
 from ml_backend.core.questions.audit import find_suspects
@@ -28,10 +28,10 @@ _PROVENANCE = {
 def provenance(labels: Labels, item: Item) -> str | None:
     if item.identity is None or item.confidence is not None:
         return None if item.identity is None else "model"
-    votes = votes_in(labels.standing(item.crop))
+    votes = labels.votes.counting(item.crop)
     if votes[-1].weight is Weight.RULING:
         return "correction"
-    return "annotator" if any(vote.was_asked for vote in votes) else "import"
+    return "annotator" if any(vote.statement.was_asked for vote in votes) else "import"
 
 
 def data_card(

@@ -1,36 +1,38 @@
 """Forgetting crops and identities. What is still to be done is stored, so an interrupted erasure is finished."""
 
 import time
+from dataclasses import dataclass
 
 from filelock import FileLock
-from pydantic import BaseModel
 
-from ml_backend.core.identities.answers import Verdict, Weight
+from ml_backend.core.identities.facts import Fact, Relation, Weight
 from ml_backend.core.identities.labels import Labels
-from ml_backend.curation.history import Action
+from ml_backend.core.questions.question import Card
 from ml_backend.errors import ReidError
 from ml_backend.labelling.session import Session
-from ml_backend.workspace.log import Entry
-from ml_backend.workspace.workspace import Workspace
+from ml_backend.workspace.log import Action, Entry, Log
 
 # The replacement starts from ImageNet weights, so it gets the training of up to this many rounds.
 _MOST_ROUNDS = 10
 
 
-class Erasure(BaseModel):
-    """Each field is emptied once its part is done."""
+@dataclass(frozen=True)
+class _Forgotten:
+    crops: set[int]
+    numbers: set[int]
 
-    files_on_disk: list[str] = []
-    files_in_project: list[str] = []
-    identities_in_project: list[int] = []
-    rounds_to_retrain: int = 0
+    def rest_of_fact(self, fact: Fact) -> Fact | None:
+        rest = fact._replace(
+            crops=tuple(crop for crop in fact.crops if crop not in self.crops),
+            others=tuple(number for number in fact.others if number not in self.numbers),
+        )
+        says_something = rest.crops or rest.others or fact.relation is Relation.NAMED
+        return rest if says_something and fact.identity not in self.numbers else None
 
-    @classmethod
-    def of(cls, workspace: Workspace) -> "Erasure":
-        return cls(**(workspace.database.get("erasure") or {}))
-
-    def save(self, workspace: Workspace) -> None:
-        workspace.database.put("erasure", self.model_dump())
+    def rest_of_card(self, card: Card) -> Card:
+        is_gone = card.subject.number in (self.numbers if card.subject.is_identity else self.crops)
+        views = () if is_gone else tuple(view for view in card.views if view not in self.crops)
+        return card._replace(views=views, name="" if is_gone else card.name, ticked=card.ticked and bool(views))
 
 
 def forget(session: Session, chosen: set[int], people: set[int], author: str) -> None:
@@ -38,56 +40,45 @@ def forget(session: Session, chosen: set[int], people: set[int], author: str) ->
     with workspace.paths.advancing():
         with workspace.database.transaction():
             with session.current():
-                crops, identities = _check(session.labels, chosen, people)
-            erasure, files = Erasure.of(workspace), workspace.crops.files()
-            erasure.files_on_disk += [files[crop] for crop in crops]
-            erasure.files_in_project += [files[crop] for crop in crops]
-            erasure.identities_in_project += identities
-            erasure.save(workspace)
-            number, now = workspace.log.last_seq() + 1, time.time()
-            workspace.log.blank(crops, identities)
-            workspace.identities.forget(identities)
-            workspace.crops.erase(crops)
-            for crop in crops:
-                workspace.log.append(
-                    Entry(
-                        crop,
-                        Verdict.ERASED,
-                        weight=Weight.RULING,
-                        correction=number,
-                        action=Action.FORGET,
-                        author=author,
-                        given_at=now,
-                    )
-                )
+                forgotten = _Forgotten(chosen, _numbers_to_forget(session.labels, workspace.log, chosen, people))
+            files = (*workspace.state.erasure.files_on_disk, *map(workspace.crops.file_of, chosen))
+            workspace.state.update_erasure(files_on_disk=files, in_project=True)
+            workspace.log.blank(workspace.questions.about_crops(chosen), forgotten.rest_of_fact)
+            workspace.shown.blank(forgotten.rest_of_card)
+            workspace.identities.forget(forgotten.numbers)
+            workspace.crops.erase(chosen)
+            erased = Fact(Relation.ERASED, crops=tuple(sorted(chosen)), weight=Weight.RULING)
+            workspace.log.append(Entry((erased,), action=Action.FORGET, author=author, given_at=time.time()))
         erase_files(session)
 
 
 def crops_of(labels: Labels, people: set[int]) -> set[int]:
     """With the unsettled crops that someone took for one of them."""
-    disputed = {c for c in labels.unsettled if any(labels.meaning(a)[1] in people for a in labels.standing(c))}
+    disputed = {c for c in labels.unsettled if any(labels.meaning(claim)[1] in people for claim in labels.said_of(c))}
     return disputed.union(*(labels.members.get(person, ()) for person in people))
 
 
-def _check(labels: Labels, chosen: set[int], people: set[int]) -> tuple[list[int], set[int]]:
-    """The crops, and every number that has no other: merged ones, and those that the crops once had."""
+def _numbers_to_forget(labels: Labels, log: Log, chosen: set[int], people: set[int]) -> set[int]:
+    """Every number that has no other crop: the people's own, merged ones, and those that the crops once had."""
     people = set(map(labels.merges.current, people))
     if labels.erased[list(chosen)].any() or not crops_of(labels, people) <= chosen:
         raise ReidError("The labels have changed meanwhile, so nothing was erased. Run this again.")
-    once = set(map(labels.merges.current, labels.numbers_ever_given(chosen)))
+    placings = (fact for entry in log.since(0) for fact in entry.facts if fact.relation is Relation.SAME)
+    once = {labels.merges.current(fact.identity) for fact in placings if not chosen.isdisjoint(fact.crops)}
     people |= {number for number in once if crops_of(labels, {number}) <= chosen}
-    return sorted(chosen), {number for person in people for number in labels.merges.group(person)}
+    return {number for person in people for number in labels.merges.group(person)}
 
 
 def erase_files(session: Session) -> None:
     """The pictures, their decoded pixels, their embeddings, and every model but the one in use."""
     workspace, paths = session.workspace, session.workspace.paths
-    erasure = Erasure.of(workspace)
+    erasure = workspace.state.erasure
     if not erasure.files_on_disk:
         return
-    published = workspace.published()
+    published = workspace.state.published
     if published:
-        erasure.rounds_to_retrain = min(_MOST_ROUNDS, max(1, paths.version(published.model).card().rounds))
+        rounds = min(_MOST_ROUNDS, max(1, paths.version(published.model).card().rounds))
+        workspace.state.update_erasure(rounds_to_retrain=rounds)
     workspace.delete_models("It had seen a forgotten crop.", but=published.model if published else None)
     for file in erasure.files_on_disk:
         (paths.crops / file).unlink(missing_ok=True)
@@ -102,6 +93,5 @@ def erase_files(session: Session) -> None:
             workspace.publish(published.model, loop.refit(version.features()), workspace.log.changes())
             paths.index(published.index).unlink(missing_ok=True)
     workspace.models.allow_retry()
-    erasure.files_on_disk = []
-    erasure.save(workspace)
+    workspace.state.update_erasure(files_on_disk=())
     workspace.database.drop_old_pages()

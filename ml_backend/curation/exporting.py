@@ -149,7 +149,7 @@ def _rows(
 ) -> list[tuple[object, ...]]:
     """One for each file that was imported."""
     placed = {item.crop: (item, image) for item, image in zip(items, layout.images, strict=True)}
-    names = session.workspace.identities.imported_labels() | session.labels.names
+    names = session.labels.names_over(session.workspace.identities.imported_labels())
     camera_names = session.workspace.crops.camera_names()
     rows: list[tuple[object, ...]] = []
     for source in session.workspace.crops.sources():

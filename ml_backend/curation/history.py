@@ -1,36 +1,32 @@
 """Corrections, erasures and annotators' merges, read back from the log."""
 
-from collections import defaultdict
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from enum import StrEnum
 
-from ml_backend.core.identities.answers import Pair, Verdict, pair_of
-from ml_backend.workspace.log import Entry
+from ml_backend.core.identities.facts import Fact, Relation
+from ml_backend.core.identities.merges import Merges
+from ml_backend.workspace.log import Action, Entry
 from ml_backend.workspace.workspace import Workspace
-
-
-class Action(StrEnum):
-    MERGE = "merge"
-    SPLIT = "split"
-    MOVE = "move"
-    NAME = "name"
-    FORGET = "forget"
-    UNDO = "undo"
-    SAME = "same"  # an annotator's answer to a merge question
 
 
 @dataclass(frozen=True)
 class Change:
-    number: int
-    action: Action
+    entry: Entry
     author: str
-    entries: list[Entry]
     undoing: Entry | None
 
     @property
+    def number(self) -> int:
+        return self.entry.seq
+
+    @property
+    def action(self) -> str:
+        """An annotator's merge is `same`."""
+        return self.entry.action or Relation.SAME
+
+    @property
     def at(self) -> datetime:
-        return datetime.fromtimestamp(self.entries[0].given_at, UTC)
+        return datetime.fromtimestamp(self.entry.given_at, UTC)
 
     @property
     def undone_by(self) -> str | None:
@@ -45,71 +41,49 @@ class Change:
         return self.undoing is None and self.action is not Action.FORGET
 
     @property
-    def pair(self) -> Pair | None:
-        """The two numbers of a merge."""
-        first = self.entries[0]
-        return pair_of(first.identity, first.others[0]) if first.verdict is Verdict.SAME else None
+    def merge(self) -> Fact | None:
+        return next((fact for fact in self.entry.facts if fact.is_merge), None)
 
-    @property
-    def crops(self) -> list[int]:
-        return [entry.crop for entry in self.entries if entry.crop is not None]
-
-    def concerns(self, numbers: set[int]) -> bool:
-        return any(not numbers.isdisjoint((entry.identity, *entry.others)) for entry in self.entries)
+    def concerns(self, numbers: set[int] | frozenset[int]) -> bool:
+        return any(not numbers.isdisjoint(fact.numbers) for fact in ([self.merge] if self.merge else self.entry.facts))
 
     @property
     def summary(self) -> str:
-        standing = [entry for entry in self.entries if entry.verdict is not Verdict.DELETED]
-        if not standing:
+        if self.merge:
+            kept, *joined = sorted(self.merge.numbers)
+            return f"Merged {' and '.join(f'#{number}' for number in joined)} into #{kept}"
+        if not (self.entry.facts and self.entry.action):
             return "A change to something that has since been forgotten"
-        first, crops = standing[0], self.crops
+        first, crops = self.entry.facts[0], self.entry.crops
         which = f"crop {crops[0]}" if len(crops) == 1 else f"{len(crops):,} crops"
-        match self.action:
-            case Action.MERGE | Action.SAME:
-                kept, joined = sorted((first.identity, *first.others))
-                return f"Merged #{joined} into #{kept}"
-            case Action.SPLIT:
+        match first.relation:
+            case Relation.DIFFERENT if crops:
                 return f"Split {which} off #{first.others[0]} as #{first.identity}"
-            case Action.MOVE if first.verdict is Verdict.UNUSABLE:
+            case Relation.DIFFERENT:
+                return f"Kept #{first.identity} apart from #{first.others[0]}"
+            case Relation.UNUSABLE:
                 return f"Marked {which} as unusable"
-            case Action.MOVE:
+            case Relation.SAME:
                 return f"Moved {which} to #{first.identity}"
-            case Action.NAME:
-                return (
-                    f"Named #{first.identity} “{first.name}”"
-                    if first.name
-                    else f"Cleared the name of #{first.identity}"
-                )
+            case Relation.NAMED if first.name:
+                return f"Named #{first.identity} “{first.name}”"
+            case Relation.NAMED:
+                return f"Cleared the name of #{first.identity}"
         return f"Forgot {which}"
 
 
-def read_history(workspace: Workspace) -> list[Change]:
-    """Newest first. A change's number is that of its first entry in the log."""
-    entries: dict[int, list[Entry]] = defaultdict(list)
-    undoings: dict[int, Entry] = {}
-    first_saved: dict[object, int] = {}
-    for seq, entry in workspace.log.corrections_and_merges():
-        if entry.correction is None:
-            # Saving the same answer again is no new merge.
-            entries[first_saved.setdefault((entry.question, entry.annotation, entry.others), seq)] = [entry]
-        elif entry.action == Action.UNDO:
-            undoings[entry.correction] = entry
-        else:
-            entries[entry.correction].append(entry)
-    names, verdicts = workspace.annotator_names(), workspace.log.merges().verdicts
-    standing = {
-        entry
-        for entry in workspace.log.about_lineups(Verdict.SAME)
-        if verdicts.get(pair_of(entry.identity, entry.others[0])) is Verdict.SAME
-    }
+def read_history(workspace: Workspace, merges: Merges) -> list[Change]:
+    """Newest first. A change's number is its place in the log."""
+    log, names = workspace.log, workspace.state.annotators
+    in_force = {claim.order for claim in merges.claims(Relation.SAME) if merges.are_one(claim.fact.numbers)}
+    corrections = log.corrections()
+    undoings = {entry.undoes: entry for entry in corrections if entry.undoes}
+    places = in_force | undoings.keys() | {entry.seq for entry in corrections if not entry.undoes}
     return [
         Change(
-            number=number,
-            action=Action(own[0].action or Action.SAME),
-            author=own[0].author or names.get(own[0].annotator or 0, f"annotator {own[0].annotator}"),
-            entries=own,
-            undoing=undoings.get(number),
+            entry,
+            entry.author or names.get(entry.annotator or 0, f"annotator {entry.annotator}"),
+            undoings.get(entry.seq),
         )
-        for number, own in sorted(entries.items(), reverse=True)
-        if own[0].correction or own[0] in standing or number in undoings
+        for entry in reversed(log.at(places))
     ]

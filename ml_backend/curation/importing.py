@@ -6,7 +6,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from ml_backend.core.arrays import NOBODY
-from ml_backend.core.identities.answers import Verdict
+from ml_backend.core.identities.facts import Fact, Relation
 from ml_backend.datasets.dataset import Dataset, Reading, Record
 from ml_backend.datasets.images import UnreadableImageError
 from ml_backend.workspace.log import Entry
@@ -86,8 +86,7 @@ def _add_labels(workspace: Workspace, namespace: str, crops: dict[Record, int]) 
         if new := [crop for crop in dict.fromkeys(crops[record] for record in records) if not labels.answered[crop]]:
             with workspace.database.transaction():
                 identity = identity or workspace.identities.number_for(origin, label=person)
-                for crop in new:
-                    workspace.log.append(Entry(crop, Verdict.PERSON, identity))
+                workspace.log.append(Entry((Fact(Relation.SAME, identity, crops=tuple(new)),)))
             labelled += len(new)
         agreeing = (NOBODY, labels.merges.current(identity or NOBODY))
         conflicts += [record.source for record in records if labels.identity[crops[record]] not in agreeing]

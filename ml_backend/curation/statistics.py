@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from itertools import combinations
 from statistics import median
 
-from ml_backend.core.identities.answers import Verdict, Weight, votes_in
+from ml_backend.core.identities.facts import Weight, votes_among
 from ml_backend.core.identities.labels import Labels
 from ml_backend.core.questions.calibration import NEW_PERSON
-from ml_backend.core.questions.idrm import PAGE
+from ml_backend.core.questions.question import PAGE, Verdict
 from ml_backend.workspace.log import IS_ANSWER, STANDING
 from ml_backend.workspace.questions import Kind
 from ml_backend.workspace.workspace import Workspace
@@ -45,7 +45,7 @@ class AnnotatorFigures:
 def round_figures(workspace: Workspace) -> list[RoundFigures]:
     rows = workspace.database.rows(
         "SELECT round, sum(chosen = 0), sum(chosen BETWEEN 0 AND ?), sum(chosen = ?), count(*) "
-        "FROM outcomes JOIN answers USING (seq) JOIN questions ON questions.id = question GROUP BY round",
+        "FROM outcomes JOIN log USING (seq) JOIN questions ON questions.id = question GROUP BY round",
         PAGE - 1,
         NEW_PERSON,
     )
@@ -63,7 +63,7 @@ def recent_new_people(workspace: Workspace, answers: int) -> Share:
 
 def sampled_crops(workspace: Workspace) -> list[int]:
     """Only these say how often people agree. Other crops are asked again because they are in doubt."""
-    return [question.crop for question in workspace.questions.of_kind(Kind.TWICE) if question.crop is not None]
+    return [asked.crop for asked in workspace.questions.of_kind(Kind.TWICE) if asked.crop is not None]
 
 
 def agreement(labels: Labels, crops: list[int]) -> dict[int | None, Share]:
@@ -71,8 +71,8 @@ def agreement(labels: Labels, crops: list[int]) -> dict[int | None, Share]:
     agreed: Counter[int | None] = Counter()
     compared: Counter[int | None] = Counter()
     for crop in crops:
-        votes = votes_in([answer for answer in labels.standing(crop) if answer.weight is Weight.VOTE])
-        decided = [vote for vote in votes if vote.verdict is not Verdict.UNSURE and vote.voter is not None]
+        votes = votes_among(claim for claim in labels.said_of(crop) if claim.weight is Weight.VOTE)
+        decided = [vote for vote in votes if vote.voter is not None]
         for first, second in combinations(decided, 2):
             compared.update((first.voter, second.voter))
             if labels.meaning(first) == labels.meaning(second):
@@ -82,11 +82,11 @@ def agreement(labels: Labels, crops: list[int]) -> dict[int | None, Share]:
 
 def annotator_figures(workspace: Workspace, agreements: dict[int | None, Share]) -> list[AnnotatorFigures]:
     """Busiest first."""
-    names = workspace.annotator_names()
+    names = workspace.state.annotators
     answers: dict[int, list[tuple[float | None, bool, bool, bool]]] = defaultdict(list)
     for row in workspace.database.rows(
         "SELECT annotator, seconds, untouched, crop IS NOT NULL, verdict = ? "
-        f"FROM answers WHERE {IS_ANSWER} AND {STANDING}",
+        f"FROM log JOIN questions ON questions.id = question WHERE {IS_ANSWER} AND {STANDING}",
         Verdict.UNSURE,
     ):
         answers[row[0]].append(row[1:])

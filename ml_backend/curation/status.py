@@ -5,7 +5,6 @@ from typing import Any
 from ml_backend.core.arrays import NOBODY
 from ml_backend.core.identities.labels import Labels
 from ml_backend.core.retrieval.holdout import score_held_out
-from ml_backend.curation.erasure import Erasure
 from ml_backend.workspace.builds import Build
 from ml_backend.workspace.models import ModelRecord, ModelState
 from ml_backend.workspace.questions import State
@@ -14,12 +13,11 @@ from ml_backend.workspace.workspace import Workspace
 
 def read_status(workspace: Workspace) -> dict[str, Any]:
     """It reads files only, so it answers whether or not anything is running."""
-    labels, published = workspace.labels(), workspace.published()
+    labels, published = workspace.labels(), workspace.state.published
     held_out = None
     if published:
         embeddings = workspace.load_index(published).embeddings
-        seen = slice(len(embeddings))
-        scored = score_held_out(embeddings, labels.identity[seen], workspace.crops.cameras()[seen])
+        scored = score_held_out(embeddings, labels, workspace.crops.cameras())
         held_out = scored and {"queries": len(scored.identities), **scored.accuracies()}
     return {**count_labels(labels), "held_out": held_out, **read_progress(workspace)}
 
@@ -35,15 +33,15 @@ def count_labels(labels: Labels) -> dict[str, int]:
 
 
 def read_progress(workspace: Workspace) -> dict[str, Any]:
-    published, questions, models = workspace.published(), workspace.questions, workspace.models.all()
-    erasure = Erasure.of(workspace)
-    unfinished = {"project": erasure.files_in_project, "model": erasure.rounds_to_retrain}
+    published, questions, models = workspace.state.published, workspace.questions, workspace.models.all()
+    erasure = workspace.state.erasure
+    unfinished = {"project": erasure.in_project, "model": erasure.rounds_to_retrain}
     return {
         "answers": workspace.log.standing_answers(),
         "cameras": workspace.crops.camera_count(),
         "round": questions.last_round(),
         "model_version": published.model if published else None,
-        "stopped": workspace.database.get("stopped"),
+        "stopped": workspace.state.stopped,
         "queue": {str(state): questions.count(state) for state in (State.OPEN, State.PLANNED, State.SKIPPED)},
         "jobs": _jobs(workspace, models),
         "models": [{"version": m.name, "kind": _kind(m), "state": m.state, "note": m.note} for m in models],
@@ -62,7 +60,7 @@ def _jobs(workspace: Workspace, models: list[ModelRecord]) -> dict[str, list[dic
         elif model.state == ModelState.BUILDING:
             progress = build.progress()
             jobs["running"].append({**job, "progress": progress and "{} {:,} of {:,}".format(*progress)})
-    if error := workspace.database.get("sync_error"):
+    if error := workspace.state.sync_error:
         jobs["failed"].append({"kind": "sync", "version": None, "error": error})
     return jobs
 

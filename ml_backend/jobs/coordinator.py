@@ -2,7 +2,7 @@
 
 import time
 
-from ml_backend.curation.erasure import Erasure, erase_files
+from ml_backend.curation.erasure import erase_files
 from ml_backend.errors import ReidError, describe
 from ml_backend.jobs.queues import Listing, Queues
 from ml_backend.labelling.follow_ups import FollowUps
@@ -11,12 +11,16 @@ from ml_backend.labelling.rounds import Rounds
 from ml_backend.labelling.session import Session
 from ml_backend.labelstudio.link import read_link, stored_link
 from ml_backend.labelstudio.project import Project
+from ml_backend.labelstudio.redrawing import redraw
+from ml_backend.labelstudio.server import AT_ONCE
+from ml_backend.labelstudio.upgrading import upgrade_project
 from ml_backend.settings import Settings
 from ml_backend.workspace.builds import Build
 from ml_backend.workspace.questions import PUSHED_AT_ONCE, State
 from ml_backend.workspace.workspace import Workspace
 
 _LEAST_QUEUE = 20
+_REDRAWN_AT_ONCE = 3 * AT_ONCE
 
 
 class Coordinator:
@@ -34,7 +38,7 @@ class Coordinator:
                 erase_files(self._session)
                 self._tend_project(listing, settings, training)
             except Exception as error:
-                self._workspace.database.put("sync_error", describe(error))
+                self._workspace.state.sync_error = describe(error)
                 raise
             finally:
                 # Models are built and published even while Label Studio is away.
@@ -52,6 +56,8 @@ class Coordinator:
             link = read_link(self._workspace.paths, self._settings())
             if link is None and stored_link(self._workspace.paths, self._given):
                 raise ReidError("This restored workspace is not connected again yet.")
+            if link:
+                upgrade_project(self._session, link)
             self._scrub(Project(self._session, link) if link else None)
 
     def refitted(self) -> Session:
@@ -78,6 +84,7 @@ class Coordinator:
             return
         project, questions = Project(self._session, link), self._workspace.questions
         training.collect()
+        upgrade_project(self._session, link)
         self._scrub(project)
         # Short enough that a round is chosen late, by a model that knows most of the round before.
         round_size = self._session.plan.round_size(self._workspace.crops.units())
@@ -89,13 +96,13 @@ class Coordinator:
             if listing is Listing.ROLLING:
                 project.recheck_some()
             with self._workspace.database.transaction():
-                self._workspace.database.put("sync_error", None)
-                self._workspace.database.put("synced_at", time.time())
-            if self._workspace.log.annotators() - self._workspace.annotator_names().keys():
+                self._workspace.state.sync_error = None
+                self._workspace.state.synced_at = time.time()
+            if self._workspace.log.annotators() - self._workspace.state.annotators.keys():
                 project.read_members()
         else:
             return
-        if not self._workspace.published():
+        if not self._workspace.state.published:
             return
         follow_ups.plan()
         project.withdraw(follow_ups.moot_tasks())
@@ -107,11 +114,11 @@ class Coordinator:
             due += [question for question in planned if question.kind not in PUSHED_AT_ONCE][: full - waiting]
         if due:
             project.push(due)
+        if listing is Listing.ROLLING and not self._workspace.paths.is_locked("redraw"):
+            redraw(self._session, link, most=_REDRAWN_AT_ONCE)
 
     def _scrub(self, project: Project | None) -> None:
-        erasure = Erasure.of(self._workspace)
-        if erasure.files_in_project:
+        if self._workspace.state.erasure.in_project:
             if project:
-                project.scrub(set(erasure.files_in_project), set(erasure.identities_in_project))
-            erasure.files_in_project, erasure.identities_in_project = [], []
-            erasure.save(self._workspace)
+                project.scrub()
+            self._workspace.state.update_erasure(in_project=False)

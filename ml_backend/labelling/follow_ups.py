@@ -2,11 +2,14 @@
 
 import time
 
-from ml_backend.core.identities.answers import Verdict
+from ml_backend.core.identities.facts import Relation
 from ml_backend.core.identities.labels import Labels
-from ml_backend.core.questions.reviews import Lineup, Subject, asked_pairs, is_moot, stranded_pairs
+from ml_backend.core.questions.cards import is_moot
+from ml_backend.core.questions.doubts import merge_question, stranded_pairs, unsettled_crops, unsettled_merges
+from ml_backend.core.questions.question import Question
+from ml_backend.core.questions.reviews import asked_pairs
 from ml_backend.labelling.session import Session
-from ml_backend.workspace.questions import PENDING, PUSHED_AT_ONCE, Kind, Question, State
+from ml_backend.workspace.questions import FOR_SOMEONE_ELSE, PENDING, PUSHED_AT_ONCE, REVIEWS, Asked, Kind, State
 
 # What this many questions have not settled is left to the lead.
 _MOST_ASKS = 4
@@ -24,63 +27,80 @@ class FollowUps:
     def plan(self) -> None:
         self._questions.plan(self._wanted())
 
-    def due(self) -> list[Question]:
+    def due(self) -> list[Asked]:
         """Planned follow-ups. Those that are no longer needed are dropped."""
-        planned = [question for question in self._questions.in_state(State.PLANNED) if question.kind in PUSHED_AT_ONCE]
+        planned = [asked for asked in self._questions.in_state(State.PLANNED) if asked.kind in PUSHED_AT_ONCE]
         with self._session.current():
-            moot = [question for question in planned if _is_moot(self._session.labels, question)]
-        if moot:
-            self._questions.unplan(question.id for question in moot)
-        return [question for question in planned if question not in moot]
+            needless = [asked for asked in planned if is_needless(self._session.labels, asked)]
+        if needless:
+            self._questions.unplan(asked.id for asked in needless)
+        return [asked for asked in planned if asked not in needless]
 
-    def moot_tasks(self) -> list[Question]:
+    def moot_tasks(self) -> list[Asked]:
         """But none that may be in someone's hands."""
         offered = self._questions.in_state(State.OPEN, State.SKIPPED)
-        free = [question for question in offered if (question.served_at or 0) < time.time() - _LOCK_SECONDS]
+        free = [asked for asked in offered if (asked.served_at or 0) < time.time() - _LOCK_SECONDS]
         with self._session.current():
-            return [question for question in free if _is_moot(self._session.labels, question)]
+            return [asked for asked in free if is_needless(self._session.labels, asked)]
 
-    def _wanted(self) -> list[tuple[Subject, Kind]]:
+    def not_for(self, asked: Asked) -> set[int]:
+        """Those who have had their say. Someone who works alone is asked again, unless they were not sure."""
+        if asked.kind not in FOR_SOMEONE_ELSE:
+            return set()
+        is_team = len(self._log.annotators()) > 1
+        with self._session.current():
+            labels = self._session.labels
+            if asked.crop is None:
+                claims = [
+                    c for doubt in unsettled_merges(labels) if doubt.question == asked.question for c in doubt.claims
+                ]
+            else:
+                claims = labels.said_of(asked.crop)
+        return {claim.voter for claim in claims if claim.voter and (is_team or claim.fact.relation is Relation.UNSURE)}
+
+    def _wanted(self) -> list[tuple[Question, Kind]]:
         with self._session.current() as loop:
             if loop is None:
                 return []
-            labels, embedded = loop.labels, len(loop.index.embeddings)
-            unsettled: list[Subject] = [crop for crop in sorted(labels.unsettled_tracks()) if crop < embedded]
-            lineups = [*self._unsure_lineups(), *(Lineup(younger, (older,)) for older, younger in labels.merges.ties())]
-            unsettled += [lineup for lineup in dict.fromkeys(lineups) if not is_moot(labels, lineup)]
-            wanted = [(subject, Kind.SETTLE) for subject in unsettled if self._may_ask_again(subject)]
-            wanted += [(lineup, Kind.CLASH) for lineup in self._stranded(labels)]
+            labels = loop.labels
+            wanted = [each for each in self._doubts(labels, len(loop.index.embeddings)) if self._may_ask(each[0])]
+            wanted += [(question, Kind.CLASH) for question in self._stranded(labels)]
             # One person alone cannot give a second opinion.
             if len(self._log.annotators()) > 1:
                 crops = self._questions.due_a_second_opinion(loop.plan.twice_share)
-                wanted += [(c, Kind.TWICE) for c in crops if c not in labels.unsettled and not is_moot(labels, c)]
+                again = (Question.about_crop(crop) for crop in crops if crop not in labels.unsettled)
+                wanted += [(question, Kind.TWICE) for question in again if not is_moot(labels, question)]
         return wanted
 
-    def _unsure_lineups(self) -> list[Subject]:
-        questions = (self._questions.get(entry.question or 0) for entry in self._log.about_lineups(Verdict.UNSURE))
-        lineups = dict.fromkeys(question.subject for question in questions if question)
-        return [lineup for lineup in lineups if not self._was_decided(lineup)]
+    def _doubts(self, labels: Labels, embedded: int) -> list[tuple[Question, Kind]]:
+        """A crop that is held back by a merge waits for the answer about that merge, which may settle it too."""
+        merges = [doubt for doubt in unsettled_merges(labels) if not is_moot(labels, doubt.question)]
+        awaited = {
+            claim.statement.key for doubt in merges if not self._is_given_up(doubt.question) for claim in doubt.claims
+        }
+        crops = [
+            doubt
+            for doubt in unsettled_crops(labels)
+            if doubt.question.anchor.number < embedded and awaited.isdisjoint(c.statement.key for c in doubt.claims)
+        ]
+        return [
+            (each.question, Kind.CONTRADICTION if each.is_contradiction else Kind.SETTLE) for each in merges + crops
+        ]
 
-    def _was_decided(self, lineup: Subject) -> bool:
-        return any(
-            entry.verdict in (Verdict.SAME, Verdict.DIFFERENT)
-            for question in self._questions.about(lineup)
-            for _, entry in self._log.latest_by_annotation(question.id).values()
-        )
+    def _may_ask(self, question: Question) -> bool:
+        earlier = self._questions.asking(question)
+        return len(earlier) < _MOST_ASKS and not any(asked.state in PENDING for asked in earlier)
 
-    def _may_ask_again(self, subject: Subject) -> bool:
-        earlier = self._questions.about(subject)
-        return len(earlier) < _MOST_ASKS and not any(question.state in PENDING for question in earlier)
+    def _is_given_up(self, question: Question) -> bool:
+        return sum(asked.state == State.ANSWERED for asked in self._questions.asking(question)) >= _MOST_ASKS
 
-    def _stranded(self, labels: Labels) -> list[Lineup]:
-        pairs = stranded_pairs(labels)
-        if pairs:
-            reviews = (question.subject for question in self._questions.of_kind(Kind.REVIEW, Kind.CLASH))
-            pairs -= asked_pairs(labels, (subject for subject in reviews if isinstance(subject, Lineup)))
-        return [Lineup(younger, (older,)) for older, younger in sorted(pairs)]
+    def _stranded(self, labels: Labels) -> list[Question]:
+        if pairs := stranded_pairs(labels):
+            pairs -= asked_pairs(labels, (asked.question for asked in self._questions.of_kind(*REVIEWS)))
+        return list(map(merge_question, sorted(pairs)))
 
 
-def _is_moot(labels: Labels, question: Question) -> bool:
-    if question.kind is Kind.SETTLE and question.crop is not None:
-        return labels.unsettled.isdisjoint(labels.tracks.crops(question.crop))
-    return is_moot(labels, question.subject)
+def is_needless(labels: Labels, asked: Asked) -> bool:
+    if asked.kind is Kind.SETTLE and asked.crop is not None:
+        return labels.unsettled.isdisjoint(labels.tracks.crops(asked.crop))
+    return is_moot(labels, asked.question)

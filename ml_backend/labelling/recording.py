@@ -1,114 +1,169 @@
-"""Entering annotations in the log, once each, whichever way and in whatever order they arrive."""
+"""Entering answers in the log, once each, whichever way and in whatever order they arrive."""
 
-import math
-import time
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 from ml_backend.core.arrays import NOBODY
-from ml_backend.core.identities.answers import Verdict, Weight
+from ml_backend.core.identities.facts import Fact, Relation, Weight
+from ml_backend.core.identities.labels import Labels
 from ml_backend.core.loop import Loop
-from ml_backend.core.questions.reviews import Lineup
+from ml_backend.core.questions.meaning import facts_of_doubt, facts_of_ticks
+from ml_backend.core.questions.question import ANSWERED, Answer, Question, Reply, Shown, Subject, Verdict
 from ml_backend.labelling.session import Session
-from ml_backend.labelstudio.annotations import Annotation
 from ml_backend.workspace.log import Entry
-from ml_backend.workspace.questions import Kind, Question
+from ml_backend.workspace.questions import Asked, Kind
 from ml_backend.workspace.workspace import Workspace
 
-# A task's cards are written a moment before it is served.
-_CARDS_AGE_SECONDS = 2
-# A new person is set beside a colleague's only if that one is among their first few candidates.
+# A new person is set beside someone who had no card only if that one is among their first few candidates.
 _RIVALS = 3
 
 
-def record(session: Session, question: Question, annotation: Annotation, listed_at: int | None = None) -> bool:
-    """Returns whether it was news. `listed_at` is the log's end when a listing showed the annotation."""
-    workspace, given_at = session.workspace, annotation.updated_at.timestamp()
+def record(session: Session, question: int, answer: Answer, listed_at: int | None = None) -> bool:
+    """Returns whether it was news. `listed_at` is the log's end when a listing showed the answer."""
+    workspace = session.workspace
     with workspace.database.transaction():
-        if known := workspace.log.latest_by_annotation(question.id).get(annotation.id):
-            seq, entry = known
-            # Only a listing made after a deletion can undo it; a late webhook cannot.
-            restored = listed_at is not None and seq <= listed_at
-            if not (restored if entry.verdict is Verdict.DELETED else given_at > entry.given_at):
-                return False
-        earlier = known[1] if known else None
+        asked, earlier = workspace.questions.get(question), workspace.log.latest_by_annotation(question).get(answer.id)
+        if asked is None or (earlier and not _replaces(answer, earlier, listed_at)):
+            return False
         with session.current() as loop:
-            if isinstance(question.subject, Lineup):
-                said = _about_lineup(session, question.subject, annotation, earlier)
-            elif session.labels.erased[question.subject]:
+            if asked.crop is not None and session.labels.erased[asked.crop]:
                 return False
-            else:
-                said = _about_crop(session, loop, question, question.subject, annotation, earlier)
+            reading = _Reading(workspace, session.labels, asked, answer.reply, earlier)
+            entry = Entry(
+                facts=reading.facts(),
+                verdict=reading.verdict,
+                question=question,
+                annotation=answer.id,
+                annotator=answer.annotator,
+                version=reading.shown.version if reading.shown else None,
+                given_at=answer.given_at,
+                seconds=answer.seconds,
+                untouched=answer.untouched,
+            )
             outcome = None
-            if loop and said.crop is not None and said.verdict is Verdict.PERSON:
-                outcome = loop.outcome(said.crop, said.identity)
-        entry = replace(
-            said,
-            question=question.id,
-            annotation=annotation.id,
-            annotator=annotation.annotator,
-            given_at=given_at,
-            seconds=annotation.lead_time,
-            untouched=annotation.untouched,
-            said_new=annotation.reading() == (Verdict.PERSON, NOBODY),
-        )
+            if loop and asked.crop is not None and entry.person and not asked.question.cards:
+                outcome = loop.outcome(asked.crop, entry.person)
+                workspace.questions.plan(_clashes(loop, asked.crop, entry.person, reading.shown))
         workspace.log.append(entry, outcome)
-        workspace.questions.restate(question.id)
+        workspace.questions.restate(question)
         if entry.verdict is Verdict.SKIPPED:
-            workspace.questions.mark_put_down(question.id)
+            workspace.questions.mark_put_down(question)
     return True
-
-
-def _about_crop(
-    session: Session, loop: Loop | None, question: Question, crop: int, annotation: Annotation, earlier: Entry | None
-) -> Entry:
-    identities, (verdict, identity) = session.workspace.identities, annotation.reading()
-    weight = Weight.AFRESH if question.kind is Kind.REVIEW else Weight.VOTE
-    exists = (
-        identity == NOBODY
-        or identity in identities
-        or session.labels.merges.current(identity) in session.labels.members
-    )
-    if verdict in (Verdict.SAME, Verdict.DIFFERENT) or not exists:
-        return Entry(crop, Verdict.VOID)
-    if verdict is not Verdict.PERSON:
-        return Entry(crop, verdict, weight=weight)
-    if identity == NOBODY and earlier and earlier.said_new and earlier.verdict is Verdict.PERSON:
-        return earlier
-    if identity == NOBODY:
-        identity = session.labels.number_of_its_own(crop) or identities.new_person(question.id, annotation.annotator)
-    if loop is None:
-        return Entry(crop, verdict, identity, weight=weight)
-    identity_now = session.labels.merges.current(identity)
-    passed = loop.gallery.rank(crop).passed_over(identity_now)
-    # People whom colleagues created while this task was on screen had no card.
-    shown_at = min(question.served_at or math.inf, time.time() - (annotation.lead_time or 0))
-    unseen = identities.created_by_colleagues(annotation.annotator, shown_at - _CARDS_AGE_SECONDS)
-    if identity_now not in session.labels.members and (rivals := [n for n in passed[:_RIVALS] if n in unseen]):
-        session.workspace.questions.plan([(Lineup(identity, tuple(rivals)), Kind.CLASH)])
-    return Entry(crop, verdict, identity, tuple(card for card in passed if card not in unseen), weight)
-
-
-def _about_lineup(session: Session, lineup: Lineup, annotation: Annotation, earlier: Entry | None) -> Entry:
-    (verdict, chosen), merges = annotation.reading(), session.labels.merges
-    if verdict is Verdict.SAME:
-        others = lineup.meant_by(chosen, session.labels)
-        exist = all(number in session.workspace.identities for number in (lineup.identity, *others))
-        if others and exist and not merges.is_ruled_apart(lineup.identity, others[0]):
-            return Entry(None, verdict, lineup.identity, others)
-        return Entry(None, Verdict.VOID, lineup.identity)
-    if verdict is Verdict.DIFFERENT:
-        # When a "same" is edited, its card counts though the two are merged just now.
-        others = tuple(dict.fromkeys((*lineup.meant_by(None, session.labels), *(earlier.others if earlier else ()))))
-        return Entry(None, verdict, lineup.identity, others)
-    return Entry(None, Verdict.VOID if verdict in (Verdict.PERSON, Verdict.UNUSABLE) else verdict, lineup.identity)
 
 
 def record_deletion(workspace: Workspace, question: int, annotation: int, listed_at: int | None = None) -> bool:
     """A listing says nothing of an annotation that was recorded after it was made."""
     with workspace.database.transaction():
-        seq, entry = workspace.log.latest_by_annotation(question)[annotation]
-        if entry.verdict is Verdict.DELETED or (listed_at is not None and seq > listed_at):
+        entry = workspace.log.latest_by_annotation(question)[annotation]
+        if entry.verdict is Verdict.DELETED or (listed_at is not None and entry.seq > listed_at):
             return False
-        workspace.log.append(replace(entry, verdict=Verdict.DELETED, identity=NOBODY, others=()))
+        workspace.log.append(replace(entry, verdict=Verdict.DELETED, facts=()))
         workspace.questions.restate(question)
+        workspace.questions.mark_put_down(question)
     return True
+
+
+def _replaces(answer: Answer, earlier: Entry, listed_at: int | None) -> bool:
+    if earlier.verdict is Verdict.DELETED:
+        # Only a listing made after a deletion can undo it; a late webhook cannot.
+        return listed_at is not None and earlier.seq <= listed_at
+    return answer.given_at > earlier.given_at
+
+
+def _clashes(loop: Loop, crop: int, person: int, shown: Shown | None) -> list[tuple[Question, Kind]]:
+    """A colleague may have created the same person while this task was on screen."""
+    if shown is None or shown.none_chance is None or loop.labels.merges.current(person) in loop.labels.members:
+        return []
+    had_a_card = {loop.labels.merges.current(card.subject.number) for card in shown.cards}
+    rivals = [number for number in loop.gallery.rank(crop).identities[:_RIVALS].tolist() if number not in had_a_card]
+    return [(Question.about_identities(person, *rivals), Kind.CLASH)] if rivals else []
+
+
+@dataclass
+class _Reading:
+    """What a reply means, given what was on screen and what is known."""
+
+    workspace: Workspace
+    labels: Labels
+    asked: Asked
+    reply: Reply
+    earlier: Entry | None
+
+    @cached_property
+    def shown(self) -> Shown | None:
+        """A script's reply names no version. It is taken to be about the one that was served."""
+        version = self.reply.version or self.asked.served_version or self.asked.version
+        return self.workspace.shown.get(self.asked.id, version)
+
+    @cached_property
+    def verdict(self) -> Verdict:
+        verdict, anchor = self.reply.verdict, self._anchor
+        if verdict not in ANSWERED:
+            return verdict
+        cards = [card.subject for card in self.shown.cards] if self.shown else self.asked.question.cards
+        is_possible = (
+            all(map(self._exists, (anchor, *self.reply.ticks)))
+            and all(tick.is_identity or tick in cards for tick in self.reply.ticks)
+            and not (anchor.is_identity and verdict is Verdict.UNUSABLE)
+        )
+        return verdict if is_possible else Verdict.VOID
+
+    def facts(self) -> tuple[Fact, ...]:
+        anchor = self._anchor
+        match self.verdict:
+            case Verdict.TICKED | Verdict.NONE:
+                person = self._person()
+                is_deciding = self._is_deciding((Relation.SAME, self.labels.merges.current(person)))
+                return facts_of_ticks(anchor, person, self.reply.ticks, self._seen(), is_deciding=is_deciding)
+            case Verdict.UNUSABLE:
+                weight = Weight.DECIDING if self._is_deciding((Relation.UNUSABLE, NOBODY)) else Weight.VOTE
+                return (Fact(Relation.UNUSABLE, crops=(anchor.number,), weight=weight),)
+            case Verdict.UNSURE:
+                return facts_of_doubt(anchor, self._seen())
+        return ()
+
+    @property
+    def _anchor(self) -> Subject:
+        return self.shown.anchor.subject if self.shown else self.asked.question.anchor
+
+    def _exists(self, subject: Subject) -> bool:
+        if not subject.is_identity:
+            return 0 <= subject.number < len(self.labels.erased) and not self.labels.erased[subject.number]
+        return subject.number in self.labels.members or subject.number in self.workspace.identities
+
+    def _seen(self) -> list[Subject]:
+        if self.shown is None:
+            return []
+        seen = [card.subject for page in sorted(self.reply.pages) for card in self.shown.page(page)]
+        if self.reply.version is None and self.shown.version != self.asked.version:
+            # The task was rewritten after it was served, so only what both versions show is sure.
+            latest = self.workspace.shown.get(self.asked.id, self.asked.version)
+            seen = [subject for subject in seen if latest and subject in (card.subject for card in latest.page(1))]
+        return list(filter(self._exists, seen))
+
+    def _person(self) -> int:
+        """The anchor's number. A crop that matches no identity gets a new one."""
+        anchor, earlier = self._anchor, self.earlier
+        if known := [subject.number for subject in (anchor, *self.reply.ticks) if subject.is_identity]:
+            return known[0]
+        if earlier and earlier.verdict is Verdict.NONE and earlier.person:
+            return earlier.person
+        # A ticked crop may have been labelled while this task was on screen.
+        labelled = (int(self.labels.identity[tick.number]) for tick in self.reply.ticks)
+        return (
+            next((number for number in labelled if number != NOBODY), None)
+            or self.labels.number_of_its_own(anchor.number)
+            or self.workspace.identities.new_person(self.asked.id)
+        )
+
+    def _is_deciding(self, meaning: tuple[Relation, int]) -> bool:
+        """A review sets earlier votes aside, and so does settling a doubt, unless it is yet a third opinion."""
+        kind, crop = self.asked.kind, self.asked.crop
+        if crop is None:
+            return kind is Kind.CONTRADICTION
+        if kind is not Kind.SETTLE:
+            return kind in (Kind.REVIEW, Kind.REQUESTED)
+        own = self.earlier.statement().key if self.earlier else None
+        others = (claim for claim in self.labels.said_of(crop) if claim.statement.key != own)
+        opinions = {self.labels.meaning(claim) for claim in others if claim.fact.relation is not Relation.UNSURE}
+        return meaning in opinions or len(opinions) < 2

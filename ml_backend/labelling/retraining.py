@@ -3,13 +3,9 @@
 import logging
 import time
 
-import numpy as np
-
-from ml_backend.core.arrays import NOBODY
 from ml_backend.core.plan import Learner
-from ml_backend.core.retrieval.holdout import is_held_out
+from ml_backend.core.retrieval.holdout import without_held_out
 from ml_backend.core.retrieval.index import Index, fit_index
-from ml_backend.curation.erasure import Erasure
 from ml_backend.errors import describe
 from ml_backend.labelling.session import Session
 from ml_backend.settings import ModelOptions, Settings
@@ -66,14 +62,14 @@ class Retraining:
         workspace = self._workspace
         if model := workspace.models.building():
             if model.trains and model.changes == workspace.log.changes():
-                workspace.models.settle_training_request()
+                workspace.state.training_requested = False
             return Build(workspace.paths, model.name)
-        requested = workspace.models.is_training_requested()
+        requested = workspace.state.training_requested
         if not workspace.models.may_retry():
             return None
         with self._session.current() as loop:
             unembedded = len(workspace.crops) - (len(loop.index.embeddings) if loop else 0)
-        if rounds := Erasure.of(workspace).rounds_to_retrain:
+        if rounds := workspace.state.erasure.rounds_to_retrain:
             siamese = self._settings.learner is Learner.SIAMESE
             return self._request(self._network_labels() if siamese else None, parent=None, rounds=rounds)
         start = START if workspace.paths.version(START).folder.exists() else None
@@ -104,20 +100,18 @@ class Retraining:
         before = max(learnt, default=0)
         if self._settings.learner is Learner.LIGHT and self._session.published:
             before = self._session.published.changes
-        finished = workspace.database.get("stopped") and not workspace.questions.count(State.OPEN)
+        finished = workspace.state.stopped and not workspace.questions.count(State.OPEN)
         return changes // size > before // size or bool(finished and changes > before)
 
     def _burst_is_over(self) -> bool:
         """One training should take in a whole burst. A team that never pauses is not waited for."""
-        database, now = self._workspace.database, time.time()
-        due_since = database.get("due_since") or now
-        over = now - self._workspace.log.last_answered_at() >= QUIET_SECONDS or now - due_since > _LONGEST_BURST_SECONDS
-        database.put("due_since", due_since)
-        return bool(over)
+        state, now = self._workspace.state, time.time()
+        state.due_since = due_since = state.due_since or now
+        return now - self._workspace.log.last_answered_at() >= QUIET_SECONDS or now - due_since > _LONGEST_BURST_SECONDS
 
     def _settle(self) -> None:
-        self._workspace.database.put("due_since", None)
-        self._workspace.models.settle_training_request()
+        self._workspace.state.due_since = None
+        self._workspace.state.training_requested = False
 
     def _request(self, labels: list[int] | None, parent: str | None, rounds: int = 1) -> Build:
         workspace = self._workspace
@@ -144,7 +138,7 @@ class Retraining:
     def _model_options(self) -> ModelOptions:
         """A workspace that began from an imported model keeps its architecture, unless it is told otherwise."""
         given = self._settings.model_options().model_dump(exclude_none=True)
-        return ModelOptions(**(self._workspace.database.get("architecture") or {}) | given)
+        return ModelOptions(**dict(self._workspace.state.architecture or {}) | given)
 
     def _judge(self, model: ModelRecord) -> None:
         workspace = self._workspace
@@ -153,11 +147,11 @@ class Retraining:
             if loop:
                 index = loop.refit(features)
             else:
-                labels = workspace.labels().identity[: len(features)]
-                index = fit_index(features, np.where(is_held_out(labels), NOBODY, labels))
+                labels = self._session.labels
+                known = without_held_out(labels.identity, labels) if self._session.plan.hold_out else labels.identity
+                index = fit_index(features, known[: len(features)])
             # The model in use has seen a forgotten crop, so it goes whatever its replacement scores.
-            erasure = Erasure.of(workspace)
-            replaces = bool(erasure.rounds_to_retrain)
+            replaces = bool(workspace.state.erasure.rounds_to_retrain)
             rejected = bool(loop and model.trains and not replaces and loop.rejects(index))
         if rejected:
             note = "It is clearly worse than the published model on held-out identities."
@@ -169,14 +163,15 @@ class Retraining:
             workspace.publish(model.name, index, changes, point)
             workspace.models.end(model, ModelState.PUBLISHED)
             if replaces:
-                erasure.rounds_to_retrain = 0
-                erasure.save(workspace)
+                workspace.state.update_erasure(rounds_to_retrain=0)
                 workspace.delete_models("It had seen a forgotten crop.", but=model.name)
         _log.info("Model %s is published.", model.name)
 
     def _roll_back(self) -> None:
         workspace = self._workspace
-        name = workspace.models.take_roll_back_request()
+        with workspace.database.transaction():
+            if name := workspace.state.roll_back_to:
+                workspace.state.roll_back_to = None
         if name is None or not (version := workspace.paths.version(name)).folder.exists():
             return
         if building := workspace.models.building():

@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from ml_backend.core.identities.answers import Verdict
 from ml_backend.core.identities.labels import Labels
 from ml_backend.core.loop import Loop
 from ml_backend.core.plan import Plan
 from ml_backend.core.retrieval.index import Index
-from ml_backend.workspace.workspace import Published, Workspace
+from ml_backend.workspace.log import Action
+from ml_backend.workspace.state import Published
+from ml_backend.workspace.workspace import Workspace
 
 
 class Session:
@@ -31,7 +32,7 @@ class Session:
 
     def follow(self) -> None:
         """Load a newly published index while requests go on with the last. Once called, it must be called often."""
-        published = self.workspace.published()
+        published = self.workspace.state.published
         if self._loop and published and published != self.published:
             index = self.workspace.load_index(published)
             index.steadied  # noqa: B018
@@ -41,14 +42,14 @@ class Session:
 
     def _catch_up(self) -> Loop | None:
         workspace = self.workspace
-        published, entries = workspace.published(), workspace.log.since(self._seq)
+        published, entries = workspace.state.published, workspace.log.since(self._seq)
         # An erasure rewrites earlier entries.
-        if len(workspace.crops) != len(self.files) or any(entry.verdict is Verdict.ERASED for _, entry in entries):
+        if len(workspace.crops) != len(self.files) or any(entry.action is Action.FORGET for entry in entries):
             entries, self.files = workspace.log.since(0), workspace.crops.files()
             self.labels, self._loop = Labels(len(self.files), tracks=workspace.tracks.load(len(self.files))), None
-        for _, entry in entries:
-            (self._loop or self.labels).apply(entry.answer())
-        learnt, self._seq = self._seq, entries[-1][0] if entries else self._seq
+        if entries:
+            (self._loop or self.labels).apply(entry.statement() for entry in entries)
+        learnt, self._seq = self._seq, entries[-1].seq if entries else self._seq
         if published is None:
             return None
         if self._loop is None:

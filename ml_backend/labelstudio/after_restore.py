@@ -4,17 +4,19 @@ Those answers name people by numbers that the backup never gave out. The cards s
 """
 
 from collections import defaultdict
-from datetime import datetime
 
-from ml_backend.core.arrays import NOBODY
-from ml_backend.core.identities.answers import Verdict
-from ml_backend.core.questions.reviews import Lineup
+from ml_backend.core.questions.question import Card, Shown, Verdict
 from ml_backend.errors import ReidError
 from ml_backend.labelstudio.annotations import Annotation
 from ml_backend.labelstudio.server import Json, Server
-from ml_backend.labelstudio.tasks import asked_in, cards_in, files_in, question_in
-from ml_backend.workspace.questions import Question, State
+from ml_backend.labelstudio.task_contents import asked_in, question_in, shown_in
+from ml_backend.workspace.questions import Asked
 from ml_backend.workspace.workspace import Workspace
+
+_EARLIER_RELEASE = (
+    "The project has moved on since this backup under an earlier release, whose tasks this one cannot trace. "
+    "Restore and connect with that release, and then upgrade."
+)
 
 
 def catch_up(workspace: Workspace, server: Server, project: int, highest_known: int) -> None:
@@ -30,40 +32,49 @@ def catch_up(workspace: Workspace, server: Server, project: int, highest_known: 
 class _SinceBackup:
     def __init__(self, workspace: Workspace, highest_known: int) -> None:
         self._workspace, self._known = workspace, highest_known
-        published, self._lead = workspace.published(), workspace.labels().tracks.lead
+        published, self._lead = workspace.state.published, workspace.labels().tracks.lead
         embedded = workspace.paths.version(published.model).card().crops if published else 0
-        self._crops = {file: crop for crop, file in enumerate(workspace.crops.files()[:embedded])}
-        self._questions: dict[int, Question] = {}
+        self._files = workspace.crops.files()[:embedded]
+        self._questions: dict[int, Asked] = {}
+        self._versions: dict[int, Shown] = {}
         self._shown: dict[int, set[int]] = defaultdict(set)
-        self._said_new: dict[int, list[tuple[datetime, int]]] = defaultdict(list)
+        self._said_new: dict[int, list[tuple[float, int]]] = defaultdict(list)
         self._named: set[int] = set()
 
     def read(self, task: Json, number: int) -> None:
-        question = self._workspace.questions.get(number) or self._question(task, number)
-        if isinstance(lineup := question.subject, Lineup):
-            for identity in (lineup.identity, *lineup.candidates):
-                self._shown.setdefault(identity, set())
-        for identity, files in cards_in(task).items():
-            if identity > self._known:
-                self._shown[identity] |= {int(self._lead[self._crops[f]]) for f in files if f in self._crops}
+        shown = shown_in(task)
+        asked = self._workspace.questions.get(number) or self._question(task, shown)
+        for card in (shown.anchor, *shown.cards) if shown else ():
+            if card.subject.is_identity and card.subject.number > self._known:
+                self._shown[card.subject.number] |= {int(self._lead[view]) for view in self._known_part(card).views}
+        if shown:
+            cards = tuple(map(self._known_part, shown.cards))
+            self._versions[number] = shown._replace(anchor=self._known_part(shown.anchor), cards=cards)
         logged = self._workspace.log.latest_by_annotation(number)
-        for annotation in map(Annotation.model_validate, task["annotations"]):
-            verdict, identity = annotation.reading()
-            self._named.add(identity)
-            was_new = annotation.id in logged and logged[annotation.id][1].said_new
-            if (verdict, identity) == (Verdict.PERSON, NOBODY) and question.crop is not None and not was_new:
-                self._said_new[int(self._lead[question.crop])].append((annotation.updated_at, number))
+        for answer in (Annotation.model_validate(each).answer() for each in task["annotations"]):
+            named = {tick.number for tick in answer.reply.ticks if tick.is_identity}
+            if not shown and max(named, default=0) > self._known:
+                raise ReidError(_EARLIER_RELEASE)
+            self._named |= named
+            is_new = answer.reply.verdict in (Verdict.NONE, Verdict.TICKED) and not named
+            was_new = answer.id in logged and logged[answer.id].verdict is answer.reply.verdict is Verdict.NONE
+            if is_new and asked.crop is not None and not was_new:
+                self._said_new[int(self._lead[asked.crop])].append((answer.given_at, number))
 
-    def _question(self, task: Json, number: int) -> Question:
-        kind, lineup = asked_in(task)
-        subject = lineup or self._crops.get("".join(files_in(task["data"]["image"])))
-        if subject is None:
+    def _known_part(self, card: Card) -> Card:
+        return card._replace(views=tuple(view for view in card.views if view < len(self._files)))
+
+    def _question(self, task: Json, shown: Shown | None) -> Asked:
+        asked = asked_in(task)
+        if asked is None or shown is None:
+            raise ReidError(_EARLIER_RELEASE)
+        first = shown.anchor.views[0]
+        if asked.crop is not None and not (first < len(self._files) and self._files[first] in task["data"]["image"]):
             raise ReidError(
                 f"Task {task['id']} is about a crop that was imported after the backup. Import those crops again with "
-                "--hide-labels, run `reid train`, and then connect."
+                "--hide-labels and in the same order, run `reid train`, and then connect."
             )
-        question = Question(number, kind, subject, task["data"]["round"], State.RETURNED, None, None)
-        return self._questions.setdefault(number, question)
+        return self._questions.setdefault(asked.id, asked)
 
     def enter(self) -> None:
         identities = self._workspace.identities
@@ -73,8 +84,10 @@ class _SinceBackup:
                 "People were numbered here since the restore, and the project has given those numbers to others. "
                 "Restore again, and connect before you correct or import labels."
             )
-        for question in self._questions.values():
-            self._workspace.questions.enter(question)
+        self._workspace.questions.enter(self._questions.values())
+        for number, shown in self._versions.items():
+            self._workspace.shown.add(number, shown)
+            self._workspace.questions.set_version(number, shown.version)
         # A crop shows under an older number too if its person was merged, or its first answer deleted.
         newest = {lead: number for number in later for lead in self._shown[number]}
         for number in later:

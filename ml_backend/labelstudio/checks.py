@@ -3,16 +3,10 @@
 from functools import cached_property
 
 from ml_backend.errors import ReidError
-from ml_backend.labelstudio.connecting import (
-    BACKEND_TITLE,
-    NETWORK_ADVICE,
-    SAMPLING,
-    screen_file,
-    try_webhook,
-    webhook_headers,
-)
+from ml_backend.labelstudio.connecting import BACKEND_TITLE, NETWORK_ADVICE, try_webhook, webhook_headers
 from ml_backend.labelstudio.link import Link
 from ml_backend.labelstudio.pictures import check_thumbnail
+from ml_backend.labelstudio.screen_setup import SAMPLING, screen_file
 from ml_backend.labelstudio.server import ProjectSummary, Server
 from ml_backend.workspace.workspace import Workspace
 
@@ -78,6 +72,6 @@ class ProjectChecks:
 
     def thumbnail(self) -> str:
         check_thumbnail(self._workspace, self._server, self._link)
-        if self._workspace.database.get("relinking"):
-            raise ReidError(f"Some tasks still have the pictures' earlier addresses. {_RECONNECT}")
+        if self._workspace.state.redrawn_up_to == 0:
+            raise ReidError(f"The queue's tasks still have the pictures' earlier addresses. {_RECONNECT}")
         return f"{'Label Studio' if self._link.image_prefix else self._link.browser_url} served a crop."

@@ -4,7 +4,6 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from importlib.resources import files
 from typing import Any
 
 from pydantic import AnyHttpUrl
@@ -16,24 +15,18 @@ from ml_backend.labelstudio.after_restore import catch_up
 from ml_backend.labelstudio.link import Link
 from ml_backend.labelstudio.pictures import check_thumbnail, register_local_files
 from ml_backend.labelstudio.project import Project
-from ml_backend.labelstudio.redrawing import relink
-from ml_backend.labelstudio.server import LabelStudioError, ProjectSummary, Server, server_at
+from ml_backend.labelstudio.redrawing import ask_for_redraw, redraw
+from ml_backend.labelstudio.screen_setup import set_up_screen
+from ml_backend.labelstudio.server import AT_ONCE, LabelStudioError, ProjectSummary, Server, server_at
+from ml_backend.labelstudio.upgrading import upgrade_project
 from ml_backend.progress import Progress
 from ml_backend.settings import Images
 from ml_backend.workspace.workspace import Workspace
 
 BACKEND_TITLE = "reid"
 BACKEND_USER = "reid"
-SAMPLING = "Sequential sampling"
 _PROJECT_TITLE = "Person re-identification"
 _MARK = "label-studio-reid workspace "
-# The task list would otherwise open on columns of raw HTML.
-_HIDDEN_COLUMNS = [
-    *(f"tasks:data.{key}" for key in ("crop", "identity", "prompt", "query", "pages", "answers", "suggested")),
-    *(f"tasks:{key}" for key in ("annotations_results", "annotations_ids", "predictions_results", "inner_id")),
-    *(f"tasks:{key}" for key in ("file_upload", "storage_filename", "updated_by", "updated_at", "draft_exists")),
-]
-_FIRST_TAB: Any = {"title": "Queue", "hiddenColumns": {"explore": _HIDDEN_COLUMNS, "labeling": _HIDDEN_COLUMNS}}
 _WEBHOOK_WAIT_SECONDS = 15
 NETWORK_ADVICE = (
     "Label Studio must be able to reach that address, and refuses loopback and private ones by default: "
@@ -67,7 +60,7 @@ def connect_project(
     signed = wishes.images is Images.SIGNED if wishes.images else earlier and earlier.image_prefix is None
     with workspace.paths.advancing():
         project = _choose_project(workspace, server, earlier, wishes.project_id, wishes.title, tell)
-        _configure(server, project)
+        set_up_screen(server, project, is_upgrade=False)
         tell(f"Project {project.id} has the labelling screen and sequential sampling.")
         link = Link(
             url=server.url,
@@ -89,22 +82,21 @@ def connect_project(
             _take_in(workspace, link)
             tell("What was answered since the backup is taken in.")
         moved = not (earlier and stays) or link.picture_url("") != earlier.picture_url("")
-        if project.tasks and (moved or restored_up_to is not None):
-            workspace.database.put("relinking", True)
+        must_redraw = project.tasks and (moved or restored_up_to is not None)
+        if must_redraw:
+            ask_for_redraw(workspace)
         link.save(workspace.paths)
         workspace.paths.private("restored").unlink(missing_ok=True)
+        session = Session(workspace, Plan())
+        upgrade_project(session, link)
     _connect_backend(workspace, server, link)
     tell(f"Label Studio gets live predictions from {link.backend_url}.")
     _connect_webhook(workspace, server, link)
     tell("A webhook arrived, with its secret.")
-    relink(workspace, link, progress)
+    redraw(session, link, progress, most=None if must_redraw else AT_ONCE)
     check_thumbnail(workspace, server, link)
     tell(f"{link.browser_url if signed else 'Label Studio'} serves the crops.")
     return link
-
-
-def screen_file(name: str) -> str:
-    return (files("label_config") / name).read_text(encoding="utf-8")
 
 
 def _is_linked(project: ProjectSummary, link: Link | None) -> bool:
@@ -159,27 +151,6 @@ def _refuse_other_work(server: Server, project: ProjectSummary) -> None:
     )
 
 
-def _configure(server: Server, project: ProjectSummary) -> None:
-    with server.doing("set the project's labelling config"):
-        # A team may have written its own rules there.
-        if not project.has_instructions:
-            server.sdk.projects.update(project.id, expert_instruction=screen_file("instructions.html"))
-        updated = server.sdk.projects.update(
-            project.id,
-            label_config=screen_file("screen.xml"),
-            sampling=SAMPLING,
-            maximum_annotations=1,
-            show_skip_button=True,
-            skip_queue="REQUEUE_FOR_OTHERS",
-            show_collab_predictions=True,
-            evaluate_predictions_automatically=False,
-        )
-        if not server.sdk.views.list(project=project.id):
-            server.sdk.views.create(project=project.id, data=_FIRST_TAB)
-    if updated.sampling != SAMPLING:
-        raise ReidError(f"Project {project.id} would not take sequential sampling, which the queue needs.")
-
-
 def _catch_up(workspace: Workspace, link: Link, left: Link | None, restored_up_to: int) -> None:
     """In the backup's own project too, if it is still there: its people came first."""
     if left:
@@ -203,7 +174,7 @@ def _leave(workspace: Workspace, earlier: Link | None, tell: Callable[[str], Non
     with workspace.database.transaction():
         for question in workspace.questions.with_tasks():
             workspace.questions.set_task(question.id, None)
-        workspace.database.put("listed_up_to", None)
+        workspace.state.listed_up_to = None
 
 
 def _connect_backend(workspace: Workspace, server: Server, link: Link) -> None:
@@ -259,10 +230,10 @@ def _connect_webhook(workspace: Workspace, server: Server, link: Link) -> None:
 
 def try_webhook(workspace: Workspace, server: Server, link: Link, model_version: str) -> None:
     """Saving the project sends one, whether or not anything changes."""
-    before, deadline = workspace.database.get("webhook_seen_at"), time.monotonic() + _WEBHOOK_WAIT_SECONDS
+    before, deadline = workspace.state.webhook_seen_at, time.monotonic() + _WEBHOOK_WAIT_SECONDS
     with server.doing("save the project"):
         server.sdk.projects.update(link.project, model_version=model_version)
-    while workspace.database.get("webhook_seen_at") == before:
+    while workspace.state.webhook_seen_at == before:
         if time.monotonic() > deadline:
             raise ReidError(f"No webhook arrived at {link.backend_url}/webhook. {NETWORK_ADVICE}")
         time.sleep(0.1)

@@ -23,7 +23,8 @@ Json = dict[str, Any]
 AT_ONCE = 40
 # The list applies to a task and to each of its annotations alike.
 _LISTED_FIELDS = (
-    "id,meta,is_labeled,annotations,result,updated_at,was_cancelled,completed_by,updated_by,parent_prediction,lead_time"
+    "id,meta,is_labeled,overlap,annotations,result,updated_at,was_cancelled,completed_by,updated_by,"
+    "parent_prediction,lead_time"
 )
 
 
@@ -40,7 +41,7 @@ class ProjectSummary:
     description: str
     label_config: str
     tasks: int
-    has_instructions: bool
+    instructions: str
     sampling: str
     model_version: str
 
@@ -53,7 +54,7 @@ class ProjectSummary:
             project.description or "",
             project.label_config or "",
             project.task_number or 0,
-            bool(project.expert_instruction),
+            project.expert_instruction or "",
             project.sampling or "",
             project.model_version or "",
         )
@@ -108,12 +109,14 @@ class Server:
         _, page = next(self._pages(project, f"{_LISTED_FIELDS},data", None, task - 1, size=1))
         return next((found for found in page if found["id"] == task), None)
 
-    def rewrite(self, project: int, task: int, data: Json) -> Json:
+    def update(self, project: int, task: int, **fields: object) -> Json:
         """Returns the task. With `review`, Label Studio does not work out every column of its list, twice."""
-        options: Any = {"additional_query_parameters": {"review": "true"}}
-        with self.doing("update a task"):
-            updated = self.sdk.tasks.update(str(task), data=data, project=project, request_options=options)
-        return updated.model_dump(warnings=False)
+        return self._call(
+            "update a task", "PATCH", f"/api/tasks/{task}/", {"project": project, **fields}, review="true"
+        )[1]
+
+    def update_prediction(self, prediction: int, task: int, fields: Json) -> None:
+        self._call("update a pre-fill", "PATCH", f"/api/predictions/{prediction}/", {"task": task, **fields})
 
     def tasks(
         self, project: int, changed_after: datetime | None = None, *, after: int = 0, pages: int | None = None
@@ -160,9 +163,11 @@ class Server:
             if changed_after:
                 filters.append(_greater("updated_at", "Datetime", f"{changed_after:%Y-%m-%dT%H:%M:%S.%fZ}"))
             query = {"filters": {"conjunction": "and", "items": filters}, "ordering": ["tasks:id"]}
-            sent_at, page = self._get(
+            sent_at, page = self._call(
                 "list the tasks",
+                "GET",
                 "/api/tasks",
+                None,
                 project=project,
                 page_size=size,
                 fields="all",
@@ -179,10 +184,14 @@ class Server:
             reply = self._http.get(self.url + path, headers=self.sdk.get_auth_headers())
         return reply.content == content
 
-    def _get(self, what: str, path: str, **parameters: str | int) -> tuple[datetime, Json]:
+    def _call(
+        self, what: str, method: str, path: str, body: Json | None, **parameters: str | int
+    ) -> tuple[datetime, Json]:
         """Plain JSON, in the shape that webhooks have. The SDK's models would reshape it, slowly."""
         with self.doing(what):
-            reply = self._http.get(self.url + path, params=parameters, headers=self.sdk.get_auth_headers())
+            reply = self._http.request(
+                method, self.url + path, json=body, params=parameters, headers=self.sdk.get_auth_headers()
+            )
         if not reply.is_success:
             raise _refusal(self.url, what, reply.status_code, reply.text)
         try:

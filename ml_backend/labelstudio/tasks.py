@@ -1,223 +1,127 @@
 """A question as a Label Studio task, and its pre-fill as a prediction. label_config/ is the other half."""
 
-import re
-from dataclasses import dataclass
-from html import escape
+from collections.abc import Iterable
+from typing import Any
 
-from ml_backend.core.arrays import NOBODY
-from ml_backend.core.loop import Loop
-from ml_backend.core.questions.calibration import CANDIDATES
-from ml_backend.core.questions.idrm import PAGE
-from ml_backend.core.questions.reviews import Lineup, open_candidates
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from ml_backend.core.questions.question import PAGE, Shown, Subject
 from ml_backend.labelstudio.link import Link
 from ml_backend.labelstudio.server import Json
-from ml_backend.workspace.questions import Kind, Question
+from ml_backend.workspace.keys import gallery_key
 
-NEW, UNUSABLE, UNSURE, OTHER = "new", "unusable", "unsure", "other"
-SAME, DIFFERENT = "same", "different"
-_PORTRAITS = 4
-_FILE = r"/([0-9a-f]{2}/[0-9a-f]+\.png)(?:\?s=[0-9a-f]+)?"
-_PICTURE = re.compile(f'<img [^>]*{_FILE}">')
-_SOURCE = re.compile(f'src="[^"]*{_FILE}"')
-_GALLERY = re.compile(r'(?<=href=")[^"]*\?key=[0-9a-f]+')
-_NAME = re.compile(r"#([0-9]+)<em>[^<]*</em>")
+NEW, UNUSABLE, UNSURE = "new", "unusable", "unsure"
+BY_TICKS = "ticks"
+BULKY_KEYS = ("query", "answers", "instead", "pages", "zooms", "receipt", "suggested")
+
+# Label Studio binds a key for the whole task, whichever page is open, so each card needs a key of its own.
+_SHIFTED = "qwertyuiop" + "asdfghjkl;" + "zxcvbnm,./"
+_TICK_KEYS = (*"1234567890", *(f"shift+{key}" for key in _SHIFTED), *"yuipfghjkl")
+_ENLARGE_KEYS = tuple(f"shift+{digit}" for digit in "1234567890")
 _PAGE_KEYS = "qwert"
-# A key can belong to one card only, so each page's digits take another modifier.
-_MODIFIERS = ("", "shift+", "alt+", "alt+shift+", "ctrl+shift+")
-_OTHER_ANSWERS = (
-    (UNUSABLE, "x", "Unusable crop"),
-    (UNSURE, "s", "Not sure"),
-    (OTHER, "o", "<span>Other number<small>Tab, type it, Tab</small></span>"),
+_WORD_KEYS = {NEW: "n", UNSURE: "s", UNUSABLE: "x"}
+_ANCHOR_KEY, _BY_TICKS_KEY = "a", "c"
+# A choice without a key would be given a letter.
+_NO_KEY = "f18"
+# Firefox has another code for the semicolon, which Label Studio takes from the first character of an unknown name.
+_IN_FIREFOX = {"shift+;": "shift+;firefox"}
+
+_TEMPLATES = Environment(
+    loader=PackageLoader("label_config", "."),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
 )
 
 
-def value_of(identity: int) -> str:
-    return NEW if identity == NOBODY else f"id:{identity}"
+def value_of(subject: Subject) -> str:
+    return f"{'id' if subject.is_identity else 'crop'}:{subject.number}"
 
 
-def identity_in(value: object) -> int | None:
-    return NOBODY if value == NEW else number_in(value, "id")
-
-
-def number_in(value: object, prefix: str) -> int | None:
-    match = re.fullmatch(prefix + r":([0-9]{1,12})", str(value))
-    return int(match[1]) if match else None
-
-
-def task_meta(workspace_id: str, question: Question) -> Json:
-    """Tasks are known by this and not by their ids, which Label Studio reuses."""
-    meta = {"reid_workspace": workspace_id, "reid_question": question.id, "reid_kind": question.kind}
-    if isinstance(lineup := question.subject, Lineup):
-        return meta | {"reid_lineup": [lineup.identity, *lineup.candidates]}
-    return meta
-
-
-def asked_in(task: Json) -> tuple[Kind, Lineup | None]:
-    numbers = task["meta"].get("reid_lineup")
-    return Kind(task["meta"]["reid_kind"]), Lineup(numbers[0], tuple(numbers[1:])) if numbers else None
-
-
-def question_in(task: Json, workspace_id: str) -> int | None:
-    meta = task.get("meta")
-    if not isinstance(meta, dict) or meta.get("reid_workspace") != workspace_id:
-        return None
-    question = meta.get("reid_question")
-    return question if isinstance(question, int) and 0 < question < 2**63 else None
-
-
-def task_data(loop: Loop, question: Question, files: list[str], link: Link) -> Json:
-    screen = _Screen(loop, files, link)
-    subject = question.subject
-    data = screen.merge_question(subject) if isinstance(subject, Lineup) else screen.crop_question(subject)
-    return {"kind": "merge" if isinstance(subject, Lineup) else "crop", "round": question.round, **data}
-
-
-@dataclass(frozen=True)
-class _Screen:
-    loop: Loop
-    files: list[str]
-    link: Link
-
-    def crop_question(self, crop: int) -> Json:
-        recommendation = self.loop.recommend(crop)
-        suggested = value_of(recommendation.best()[0])
-        identities = recommendation.ranking.identities[:CANDIDATES].tolist()
-        cards = [
-            self._card(value_of(identity), identity, place, crop, recommendation.chance_of(identity), suggested)
-            for place, identity in enumerate(identities)
-        ]
-        new = f"New person<i>{min(recommendation.new_person_chance, 0.99):.0%}</i>"
-        buttons = [_button(*each, suggested) for each in ((NEW, "n", new), *_OTHER_ANSWERS)]
-        return {
-            **self._frame(crop, self._strip(crop), len(identities), cards + buttons, suggested),
-            "prompt": "Who is this? Press the key of their card, or N for a new person. Ctrl+Enter submits.",
+def task_data(shown: Shown, files: list[str], link: Link) -> Json:
+    anchor, values = shown.anchor, [value_of(card.subject) for card in shown.cards]
+    is_merge = anchor.subject.is_identity
+    first_view = anchor.views[0] if anchor.views else None
+    words = [word for word in _WORD_KEYS if not (is_merge and word == UNUSABLE)]
+    parts = _TEMPLATES.get_template("task.html.jinja").make_module(
+        {
+            "shown": shown,
+            "is_merge": is_merge,
+            "page_size": PAGE,
+            "value_of": value_of,
+            "picture_url": lambda crop: link.picture_url(files[crop]),
+            "search_url": link.gallery_url + ("" if first_view is None else f"&like={first_view}"),
+            "lookup_url": f"{link.browser_url}/lookup/{gallery_key(link.picture_key)}/people.css?v={shown.version}",
         }
-
-    def merge_question(self, lineup: Lineup) -> Json:
-        """A merge is never pre-filled: Submit alone says "not sure"."""
-        labels = self.loop.labels
-        identity = labels.merges.current(lineup.identity)
-        views = self.loop.gallery.portraits(identity, _PORTRAITS)
-        candidates = open_candidates(labels, lineup) if views else []
-        cards = [
-            self._card(f"{SAME}:{each}", each, place, views[0], 0, UNSURE) for place, each in enumerate(candidates)
-        ]
-        different = "Different from all" if len(cards) > 1 else "Different"
-        buttons = [_button(DIFFERENT, "n", different, UNSURE), _button(UNSURE, "s", "Not sure", UNSURE)]
-        query = f'<span class="lineup"><b>{self._title(identity)}</b>{"".join(map(self._picture, views))}</span>'
-        return {
-            **self._frame(views[0] if views else None, query, len(cards), cards + buttons, UNSURE),
-            "identity": identity,
-            "prompt": f"Is #{identity} on one of these cards too? Press its key to merge them, or N if not.",
-        }
-
-    def _frame(self, crop: int | None, query: str, cards: int, answers: list[Json], suggested: str) -> Json:
-        gallery = escape(self.link.gallery_url + ("" if crop is None else f"&like={crop}"))
-        return {
-            "image": self.link.picture_url("" if crop is None else self.files[crop]),
-            "crop": crop,
-            # Tab is for the number field.
-            "query": f'{query}<a href="{gallery}" target="_blank" tabindex="-1">Search all people</a>',
-            "pages": [_page(number, cards) for number in range(max(1, -(-cards // PAGE)))],
-            "answers": answers,
-            "suggested": [{"value": suggested, "selected": True, "hotkey": "f18"}],
-        }
-
-    def _card(self, value: str, identity: int, place: int, crop: int, chance: float, suggested: str) -> Json:
-        page = place // PAGE + 1
-        key = f"{_MODIFIERS[page - 1]}{(place + 1) % PAGE}"
-        views = "".join(self._picture(view, page > 1) for view in self.loop.gallery.thumbnails(identity, crop))
-        label = f"<kbd>{key.title()}</kbd>{'Same as ' if value.startswith(SAME) else ''}{self._title(identity)}"
-        if chance >= 0.01:
-            label += f"<i>{min(chance, 0.99):.0%}</i>"
-        classes = f"card p{page}" + (" suggested" if value == suggested else "")
-        return {"value": value, "html": f'<span class="{classes}"><b>{label}</b>{views}</span>', "hotkey": key}
-
-    def _strip(self, crop: int) -> str:
-        if (length := len(self.loop.labels.tracks.crops(crop))) == 1:
-            return self._picture(crop)
-        views = "".join(map(self._picture, self.loop.gallery.strip(crop, _PORTRAITS)))
-        return f'<span class="strip" title="A track of {length} crops">{views}</span>'
-
-    def _title(self, identity: int) -> str:
-        # Label Studio would read $word as a field of the task.
-        name = escape(self.loop.labels.names.get(identity, "")).replace("$", "&#36;")
-        return f"#{identity}<em>{name}</em>" if name else f"#{identity}"
-
-    def _picture(self, crop: int, lazy: bool = False) -> str:
-        return f'<img{" loading=lazy" if lazy else ""} src="{escape(self.link.picture_url(self.files[crop]))}">'
-
-
-def _button(value: str, letter: str, text: str, suggested: str) -> Json:
-    classes = "plain" + (" suggested" if value == suggested else "")
+    )
     return {
-        "value": value,
-        "html": f'<span class="{classes}"><kbd>{letter.upper()}</kbd>{text}</span>',
-        "hotkey": letter,
+        "kind": "merge" if is_merge else "crop",
+        "crop": first_view if is_merge else anchor.subject.number,
+        **({"identity": anchor.subject.number} if is_merge else {}),
+        "image": link.picture_url("" if first_view is None else files[first_view]),
+        "query": _html(parts.query()),  # type: ignore[attr-defined]
+        "answers": _answers(parts, values),
+        "instead": _instead(parts, words, len(values)),
+        "pages": _pages(parts, len(values)),
+        "zooms": _zooms(parts, len(values)),
+        # Submit copies this into the annotation.
+        "receipt": f"{shown.version}|{' '.join(values)}",
+        # For a control that only annotations of workspace format 1 use. Label Studio wants its key in every task.
+        "suggested": [],
     }
 
 
-def _page(number: int, identities: int) -> Json:
-    key = _PAGE_KEYS[number]
-    span = f"{number * PAGE + 1}-{min(identities, (number + 1) * PAGE)}" if identities else "Nobody is known yet"
-    return {"value": f"p{number + 1}", "html": f"<kbd>{key.upper()}</kbd>{span}", "hotkey": key}
-
-
-def without(data: Json, files: set[str], identities: set[int]) -> Json | None:
-    """A task's data without these pictures and these identities' names. None if the task is about such a picture."""
-
-    def is_forgotten(picture: re.Match[str]) -> bool:
-        return picture[1] in files
-
-    if any(map(is_forgotten, _PICTURE.finditer(data["query"]))):
+def prediction(shown: Shown, model_version: str) -> Json | None:
+    if shown.none_chance is None:
         return None
-
-    def scrubbed(html: str) -> str:
-        html = _PICTURE.sub(lambda picture: "" if is_forgotten(picture) else picture[0], html)
-        return _NAME.sub(lambda title: f"#{title[1]}" if int(title[1]) in identities else title[0], html)
-
-    answers = [{**answer, "html": scrubbed(answer["html"])} for answer in data["answers"]]
-    return {**data, "query": scrubbed(data["query"]), "answers": answers}
+    choices = [value_of(subject) for subject in shown.ticked] or [NEW]
+    result = {"from_name": "answer", "to_name": "query", "type": "choices", "value": {"choices": choices}}
+    return {"result": [result], "score": shown.prefill_chance, "model_version": model_version}
 
 
-def readdressed(data: Json, link: Link) -> Json:
-    """A task's data, with the addresses of its pictures and of the gallery as this link gives them."""
-
-    def mended(html: str) -> str:
-        html = _SOURCE.sub(lambda picture: f'src="{escape(link.picture_url(picture[1]))}"', html)
-        return _GALLERY.sub(lambda _: escape(link.gallery_url), html)
-
-    answers = [{**answer, "html": mended(answer["html"])} for answer in data["answers"]]
-    image = link.picture_url("".join(files_in(data["image"])))
-    return {**data, "image": image, "query": mended(data["query"]), "answers": answers}
-
-
-def files_in(text: str) -> list[str]:
-    return re.findall(_FILE + '(?="|$)', text)
-
-
-def cards_in(task: Json) -> dict[int, list[str]]:
-    """The files of each card's pictures, by its identity."""
-    cards = ((number_in(answer["value"], f"(?:id|{SAME})"), answer["html"]) for answer in task["data"]["answers"])
-    return {identity: files_in(html) for identity, html in cards if identity}
-
-
-def suggestion_in(task: Json) -> int | None:
-    """None for a merge question."""
-    try:
-        return identity_in(task["data"]["suggested"][0]["value"])
-    except (KeyError, IndexError, TypeError):
-        return None
-
-
-def prediction(identity: int, score: float, model_version: str) -> Json:
-    result = [
-        {
-            "from_name": control,
-            "to_name": "query",
-            "type": "choices",
-            "value": {"choices": [value_of(identity)]},
-        }
-        for control in ("answer", "suggested")
+def _answers(parts: Any, values: list[str]) -> list[Json]:
+    cards = [
+        _choice(value, parts.card(place, _TICK_KEYS[place]), [_TICK_KEYS[place]]) for place, value in enumerate(values)
     ]
-    return {"result": result, "score": score, "model_version": model_version}
+    # Scripts and the earlier screen put these beside the cards, and such an answer must show when it is opened.
+    return cards + [_choice(word, parts.earlier_word(), [_NO_KEY]) for word in (UNSURE, UNUSABLE)]
+
+
+# A key toggles each choice that has it, in order. In the three single-choice controls below, the first choice means
+# the same as no choice. Giving it a key resets the control, so a later choice with that key is always switched on.
+
+
+def _instead(parts: Any, words: list[str], cards: int) -> list[Json]:
+    resetting = [_BY_TICKS_KEY, *_TICK_KEYS[:cards], *(_WORD_KEYS[word] for word in words)]
+    return [
+        _choice(BY_TICKS, parts.back_to_ticks(_BY_TICKS_KEY), resetting),
+        *(_choice(word, parts.word(word, _WORD_KEYS[word]), [_WORD_KEYS[word]]) for word in words),
+    ]
+
+
+def _pages(parts: Any, cards: int) -> list[Json]:
+    """A card's key also turns to its page, so no tick is made out of sight."""
+    starts = range(0, max(cards, 1), PAGE)
+    keys = [[key, *_TICK_KEYS[:cards][start : start + PAGE]] for key, start in zip(_PAGE_KEYS, starts, strict=False)]
+    keys[0] = [key for of_page in keys for key in of_page]
+    return [_choice(f"p{page}", parts.page(page, own[0]), own) for page, own in enumerate(keys, 1)]
+
+
+def _zooms(parts: Any, cards: int) -> list[Json]:
+    """Each enlarges the card in one position of the open page."""
+    return [
+        _choice("closed", parts.close(), ["escape", *_PAGE_KEYS, *_TICK_KEYS[:cards]]),
+        _choice("anchor", parts.enlarge(_ANCHOR_KEY), [_ANCHOR_KEY]),
+        *(_choice(f"z{at + 1}", parts.enlarge_card(at, key), [key]) for at, key in enumerate(_ENLARGE_KEYS[:cards])),
+    ]
+
+
+def _choice(value: str, html: str, keys: Iterable[str]) -> Json:
+    names = (name for key in keys for name in (key, _IN_FIREFOX.get(key)) if name)
+    return {"value": value, "html": _html(html), "hotkey": ",".join(names)}
+
+
+def _html(markup: str) -> str:
+    # Label Studio would read $word as a field of the task.
+    return " ".join(str(markup).split()).replace("$", "&#36;")

@@ -105,7 +105,7 @@ class Doctor:
         return "Only their owner can read them."
 
     def _model(self) -> str:
-        if (published := self._workspace.published()) is None:
+        if (published := self._workspace.state.published) is None:
             raise ReidError("There is none yet, so the queue is empty. Wait for the heavy worker, or run `reid train`.")
         version = self._paths.version(published.model)
         try:

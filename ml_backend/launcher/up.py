@@ -73,7 +73,7 @@ class Launcher:
                     f"in {self._paths.private('login.json')}."
                 ) from error
             raise
-        self._workspace.database.put("sync_error", None)
+        self._workspace.state.sync_error = None
         queues.advance(Listing.RECENT)
         self._children.wait_until(lambda: self._has_queue(began, progress), "the first tasks", float("inf"))
         self._ready.acquire()
@@ -110,7 +110,7 @@ class Launcher:
 
     def _start_backend(self, redis_url: str) -> str:
         settings = self._settings
-        _, last_port, _ = self._workspace.database.get("backend_address") or (None, None, None)
+        _, last_port, _ = self._workspace.state.backend_address or (None, None, None)
         port = settings.port or free_port(last_port)
         # Before any worker starts, or it could act on the last run's settings.
         self._workspace.remember(settings)
@@ -132,10 +132,10 @@ class Launcher:
 
     def _has_queue(self, began: float, progress: Progress) -> bool:
         workspace = self._workspace
-        if error := workspace.database.get("sync_error"):
+        if error := workspace.state.sync_error:
             raise ReidError(error)
-        if workspace.published():
-            return bool(workspace.questions.count(State.OPEN) or workspace.database.get("stopped"))
+        if workspace.state.published:
+            return bool(workspace.questions.count(State.OPEN) or workspace.state.stopped)
         for model in workspace.models.all()[-1:]:
             if model.state == ModelState.FAILED and model.requested_at > began:
                 raise ReidError(str(model.note))

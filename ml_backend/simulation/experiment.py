@@ -2,28 +2,25 @@
 
 import hashlib
 import json
-import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from filelock import FileLock, Timeout
 
-from ml_backend.core.arrays import NOBODY
-from ml_backend.core.plan import StrategyName
-from ml_backend.core.retrieval.index import fit_index
+from ml_backend.core.strategies import STRATEGIES
 from ml_backend.errors import ReidError
-from ml_backend.model.build import Builder
 from ml_backend.progress import Progress
 from ml_backend.settings import ModelOptions, Settings
-from ml_backend.simulation.run import PRETRAINED, Bench, Row, Run, read_checkpoint, round_count
+from ml_backend.simulation.annotator import SimulatedAnnotator
+from ml_backend.simulation.run import Bench, Row, Run, read_checkpoint, round_count
 from ml_backend.simulation.scorer import Scorer
 from ml_backend.simulation.splits import Splits
+from ml_backend.simulation.workspaces import prepare_start
 from ml_backend.workspace.files import replacing
-from ml_backend.workspace.versions import ModelVersion, Snapshot
+from ml_backend.workspace.paths import FORMAT
 
 ALL_LABELS = "all-labels"
 
@@ -54,9 +51,7 @@ class Experiment:
     def _play(self, strategy: str, seed: int) -> None:
         plan = replace(self.settings.plan(), seed=seed, target_accuracy=None)
         # The reference trains on every identity, so holding some out counts against the strategies.
-        plan = (
-            replace(plan, hold_out=False) if strategy == ALL_LABELS else replace(plan, strategy=StrategyName(strategy))
-        )
+        plan = replace(plan, hold_out=False) if strategy == ALL_LABELS else replace(plan, strategy=strategy)
         folder = self.out / "runs" / strategy / str(seed)
         done, rounds = len(self._rounds.get((strategy, seed), [])), round_count(plan, len(self.splits.pool.images))
         # The budget is spent by then, so that round only trains.
@@ -71,38 +66,17 @@ class Experiment:
 
     @cached_property
     def _bench(self) -> Bench:
-        pretrained = ModelVersion(self.out / "cache" / PRETRAINED)
-        if not pretrained.folder.exists():
-            self._build(pretrained, None, None, 0, False)
+        start = self.out / "cache" / "start"
+        prepare_start(start, self.splits.pool, self.settings, self.progress)
         return Bench(
-            pool=self.splits.pool,
-            learner=self.settings.learner,
-            patience=self.patience,
-            error_rate=self.error_rate,
-            score_at=self.score_at,
-            pretrained=pretrained,
-            first_index=fit_index(pretrained.features(), np.full(len(self.splits.pool.images), NOBODY)),
+            start=start,
+            settings=self.settings,
+            final=self.final,
+            annotator=SimulatedAnnotator(self.splits.pool.people, self.patience, self.error_rate),
             scorer=Scorer(self.splits, self.out / "cache" / "test", self.settings.device, self.progress),
-            train=self._build,
+            score_at=self.score_at,
+            progress=self.progress,
         )
-
-    def _build(
-        self, version: ModelVersion, parent: str | None, labels: list[int] | None, seed: int, is_final: bool
-    ) -> None:
-        pool = self.splits.pool
-        snapshot = Snapshot(
-            files=[str(image) for image in pool.images],
-            cameras=pool.cameras.tolist(),
-            labels=labels,
-            parent=parent,
-            options=self.final if is_final and self.final else self.settings.model_options(),
-            seed=seed,
-        )
-        cache = self.out / "cache"
-        # What an interrupted run left there may belong to another strategy.
-        shutil.rmtree(cache / "work", ignore_errors=True)
-        Builder(snapshot, Path(), cache / "pool", cache / "work", self.settings.device, self.progress).build(version)
-        shutil.rmtree(cache / "work")
 
     @cached_property
     def _conditions(self) -> dict[str, Any]:
@@ -111,6 +85,7 @@ class Experiment:
         files = [(image.name, image.stat().st_size) for image in pool.images + test.images]
         shared = {"learner", "budget", "round_share", "hard_factor", "spread", "review_share"}
         return {
+            "format": FORMAT,
             "dataset": hashlib.sha256(json.dumps(files).encode()).hexdigest()[:16],
             "pool": len(pool.images),
             "scored_on": self.splits.description,
@@ -125,6 +100,10 @@ class Experiment:
         path = self.out / "conditions.json"
         if path.exists():
             earlier = json.loads(path.read_bytes())
+            if earlier.get("format") != FORMAT:
+                raise ReidError(
+                    f"{self.out} holds a simulation of another release, which cannot be resumed. Give another --out."
+                )
             for name, value in self._conditions.items():
                 if earlier.get(name) != value:
                     raise ReidError(
@@ -143,7 +122,7 @@ class Experiment:
         return {(folder.parent.name, int(folder.name)): read_checkpoint(folder).rounds for folder in folders}
 
     def _write_results(self) -> dict[str, Any]:
-        order = [*StrategyName, ALL_LABELS]
+        order = [*STRATEGIES, ALL_LABELS]
         runs = [
             {"strategy": strategy, "seed": seed, "rounds": rounds}
             for (strategy, seed), rounds in sorted(self._rounds.items(), key=lambda r: (order.index(r[0][0]), r[0][1]))

@@ -3,6 +3,7 @@
 import base64
 import io
 from dataclasses import dataclass
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +12,12 @@ from jinja2 import Environment, PackageLoader
 from matplotlib.figure import Figure
 
 from ml_backend.core.arrays import Floats
-from ml_backend.core.plan import StrategyName
+from ml_backend.core.strategies import STRATEGIES
 
 ACCURACIES = {"rank1": "Rank-1", "rank5": "Rank-5", "rank10": "Rank-10", "map": "mAP"}
-_ABLATIONS = (StrategyName.UNCERTAINTY, StrategyName.DIVERSITY)
-_COLOURS = {name: f"C{number}" for number, name in enumerate(StrategyName)}
-_MARKERS = dict(zip(StrategyName, "oDv^s+x*", strict=True))
+_ABLATIONS = ("uncertainty", "diversity")
+_COLOURS = {name: f"C{number}" for number, name in enumerate(STRATEGIES)}
+_MARKERS = dict(zip(STRATEGIES, cycle("oDv^s+x*P")))
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,7 @@ def write_report(results: dict[str, Any], path: Path) -> None:
     asking = [curve for curve in every if curve.strategy in _COLOURS]
     references = [curve for curve in every if curve.strategy not in _COLOURS]
     compared = [curve for curve in asking if curve.strategy not in _ABLATIONS]
-    stages = [curve for curve in asking if curve.strategy in (StrategyName.AHSM, *_ABLATIONS)]
+    stages = [curve for curve in asking if curve.strategy in ("ahsm", *_ABLATIONS)]
     charts = {}
     if compared:
         charts["Accuracy against labels"] = _chart(compared, references, "share")
@@ -93,7 +94,7 @@ def _chart(shown: list[Curve], references: list[Curve], effort: str) -> str:
             values = 100 * curve.values(accuracy)
             scored = ~np.isnan(values).any(axis=0)
             x = curve.mean(effort)[scored] * (100 if effort == "share" else 1e-3)
-            y, name = values[:, scored], StrategyName(curve.strategy)
+            y, name = values[:, scored], curve.strategy
             axes.plot(x, y.mean(axis=0), color=_COLOURS[name], marker=_MARKERS[name], ms=4, label=name)
             axes.fill_between(x, y.min(axis=0), y.max(axis=0), color=_COLOURS[name], alpha=0.15, lw=0)
         for curve in references:

@@ -3,44 +3,44 @@
 import math
 import shutil
 import time
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 from pydantic import BaseModel
 
-from ml_backend.core.arrays import NOBODY
-from ml_backend.core.identities.answers import Answer, Verdict, Weight
+from ml_backend.core.arrays import NOBODY, Ints
+from ml_backend.core.identities.facts import Fact, Relation
 from ml_backend.core.identities.labels import Labels
-from ml_backend.core.loop import Loop
-from ml_backend.core.plan import Learner, Plan
-from ml_backend.core.questions.calibration import Outcome
-from ml_backend.core.questions.reviews import Subject, is_moot, mix, open_candidates
-from ml_backend.core.retrieval.index import Index
+from ml_backend.core.plan import Plan
+from ml_backend.core.questions.question import Answer
+from ml_backend.core.questions.showing import show
 from ml_backend.core.retrieval.scoring import pairwise_accuracy
-from ml_backend.simulation.annotator import Reply, SimulatedAnnotator
-from ml_backend.simulation.effort import tally
+from ml_backend.labelling.follow_ups import FollowUps, is_needless
+from ml_backend.labelling.recording import record
+from ml_backend.labelling.retraining import Retraining
+from ml_backend.labelling.rounds import Rounds
+from ml_backend.labelling.session import Session
+from ml_backend.progress import Progress
+from ml_backend.settings import ModelOptions, Settings
+from ml_backend.simulation.annotator import SimulatedAnnotator
+from ml_backend.simulation.effort import Effort, tally
 from ml_backend.simulation.scorer import Scorer
-from ml_backend.simulation.splits import Split
+from ml_backend.simulation.workspaces import copy_workspace, retrain
 from ml_backend.workspace.files import replacing
-from ml_backend.workspace.versions import ModelVersion, load_index, save_index
+from ml_backend.workspace.log import Entry
+from ml_backend.workspace.questions import Asked, Kind, State
+from ml_backend.workspace.workspace import Workspace
 
-PRETRAINED = "v0"
 Row = dict[str, int | float | str | None]
+_ANNOTATOR = 1
 
 
 class Checkpoint(BaseModel):
-    """A run after a whole round. Writing it is what makes that round count."""
+    """A run after a whole round, beside that round's workspace. Writing it is what makes the round count."""
 
-    model: str = PRETRAINED
-    answers: list[Answer] = []
-    numbers: int = 0  # identities ever created
-    replies: list[Reply] = []
-    afresh: list[Reply] = []
-    lineup_cards: list[int] = []
-    reviewed: list[Subject] = []
-    outcomes: list[tuple[list[float], int]] = []
+    firsts: list[Effort] = []
+    reviews: list[Effort] = []
     rounds: list[Row] = []
     steps: int = 0
     seconds: float = 0
@@ -50,16 +50,13 @@ class Checkpoint(BaseModel):
 class Bench:
     """What the runs of an experiment share."""
 
-    pool: Split
-    learner: Learner
-    patience: int | None
-    error_rate: float
-    score_at: list[float]
-    pretrained: ModelVersion
-    first_index: Index
+    start: Path
+    settings: Settings
+    final: ModelOptions | None  # of one more training, after the last round
+    annotator: SimulatedAnnotator
     scorer: Scorer
-    # (destination, parent's name, labels, seed, whether it is the final training)
-    train: Callable[[ModelVersion, str | None, list[int], int, bool], None]
+    score_at: list[float]
+    progress: Progress
 
 
 def read_checkpoint(folder: Path) -> Checkpoint:
@@ -74,145 +71,99 @@ def round_count(plan: Plan, crops: int) -> int:
 class Run:
     def __init__(self, bench: Bench, plan: Plan, folder: Path, *, all_labels: bool) -> None:
         self._bench, self._plan, self._folder, self._all_labels = bench, plan, folder, all_labels
-        self._state = state = read_checkpoint(folder)
-        self._crops = len(bench.pool.images)
-        folder.mkdir(parents=True, exist_ok=True)
-        if all_labels and not state.answers:
-            state.answers = [Answer("", c, Verdict.PERSON, p + 1) for c, p in enumerate(bench.pool.people.tolist())]
-        labels = Labels(self._crops, state.answers)
-        self._annotator = SimulatedAnnotator(bench.pool.people, labels, bench.patience, bench.error_rate)
-        index = load_index(self._index_path()) if state.rounds else bench.first_index
-        self._loop = Loop(plan, bench.pool.cameras, labels, index)
-        self._loop.learn([Outcome(np.array(seen, dtype=np.float32), at) for seen, at in state.outcomes])
+        self._state, self._truth = read_checkpoint(folder), bench.annotator.truth
+        self._last_round = round_count(plan, len(self._truth))
 
     def play_round(self) -> list[Row]:
         """Returns every round so far."""
         state, started = self._state, time.monotonic()
-        number = len(state.rounds) + 1
-        earlier = len(state.replies)
-        if not self._all_labels:
-            self._ask(number)
-        self._learn(number)
-        state.seconds += time.monotonic() - started
-        this_round = tally(state.replies[earlier:])
-        row: Row = {
-            "round": number,
-            **self._label_quality(),
-            **tally(state.replies, state.afresh, state.lineup_cards),
-            "round_first_card_rate": this_round["first_card_rate"],
-            "round_page_one_rate": this_round["page_one_rate"],
-            "model_version": state.model,
-            "train_steps": state.steps,
-            "seconds": round(state.seconds, 1),
-        }
-        state.rounds.append(row | self._accuracies(number))
-        self._save()
-        return state.rounds
-
-    def _ask(self, number: int) -> None:
-        loop, state = self._loop, self._state
-        asked = loop.labels.answered.copy()
-        rng = np.random.default_rng([self._plan.seed, number, 1])
-        # As a resumed run does, so that both give the same numbers.
-        loop.recalibrate()
-        crops = loop.next_round(number, asked, np.zeros_like(asked), self._model().heads()).tolist()
-        reviews = loop.reviews(state.reviewed, len(state.replies))
-        for subject, is_review in mix(crops, reviews):
-            if is_review:
-                self._review(subject, rng)
-            elif isinstance(subject, int):
-                state.replies.append(self._identify(subject, Weight.VOTE, rng))
-        # After the last round, reviews go on alone for as long as they are worth asking.
-        while number == round_count(self._plan, self._crops) and self._plan.review_share:
-            loop.use(loop.refit(self._model().features()))
-            if not sum(self._review(subject, rng) for subject in loop.reviews(state.reviewed, len(state.replies))):
-                break
-
-    def _identify(self, crop: int, weight: Weight, rng: np.random.Generator) -> Reply:
-        loop, state = self._loop, self._state
-        recommendation = loop.recommend(crop)
-        reply = self._annotator.answer(crop, recommendation, rng)
-        identity = reply.identity
-        if identity == NOBODY:
-            identity = loop.labels.number_of_its_own(crop) or state.numbers + 1
-            state.numbers = max(state.numbers, identity)
-        if outcome := loop.outcome(crop, identity):
-            loop.learn([outcome])
-        passed = recommendation.ranking.passed_over(identity)
-        self._apply(Answer(str(len(state.answers)), crop, Verdict.PERSON, identity, passed, weight))
-        return reply
-
-    def _review(self, subject: Subject, rng: np.random.Generator) -> bool:
-        """Returns whether it was asked. A live queue withdraws the others too."""
-        labels, state = self._loop.labels, self._state
-        if is_moot(labels, subject):
-            return False
-        state.reviewed.append(subject)
-        if isinstance(subject, int):
-            state.afresh.append(self._identify(subject, Weight.AFRESH, rng))
-        else:
-            cards = open_candidates(labels, subject)
-            taken, read = self._annotator.compare(labels.merges.current(subject.identity), cards, rng)
-            state.lineup_cards.append(read)
-            verdict = Verdict.DIFFERENT if taken is None else Verdict.SAME
-            others = subject.meant_by(taken, labels)
-            self._apply(Answer(str(len(state.answers)), None, verdict, subject.identity, others))
-        return True
-
-    def _apply(self, answer: Answer) -> None:
-        self._loop.apply(answer)
-        self._state.answers.append(answer)
-
-    def _label_quality(self) -> Row:
-        labels = self._loop.labels
-        crops = np.flatnonzero(labels.identity != NOBODY)
-        truth = self._bench.pool.people[crops]
-        precision, recall = pairwise_accuracy(labels.identity[crops], truth)
-        return {
-            "labelled": len(crops),
-            "share": len(crops) / self._crops,
-            "identities": len(labels.members),
-            "true_identities": len(np.unique(truth)),
-            "pair_precision": precision,
-            "pair_recall": recall,
-        }
-
-    def _learn(self, number: int) -> None:
-        loop, state = self._loop, self._state
-        loop.use(loop.refit(self._model().features()))
-        if self._bench.learner is Learner.LIGHT or (labels := loop.network_labels()) is None:
-            return
-        version = ModelVersion(self._folder / f"v{number}")
-        if not version.folder.exists():
-            parent = None if state.model == PRETRAINED else state.model
-            is_final = number > round_count(self._plan, self._crops)
-            self._bench.train(version, parent, labels.tolist(), 1000 * self._plan.seed + number, is_final)
-        state.steps += version.card().steps
-        index = loop.refit(version.features())
-        if not loop.rejects(index):
-            loop.use(index)
-            state.model = version.folder.name
-
-    def _accuracies(self, number: int) -> Row:
-        wanted = {round(share / self._plan.round_share) for share in self._bench.score_at}
-        if wanted and number not in wanted and number < round_count(self._plan, self._crops):
-            return dict.fromkeys(("rank1", "rank5", "rank10", "map"))
-        return {**self._bench.scorer.score(self._model(), self._loop.index.metric)}
-
-    def _save(self) -> None:
-        state = self._state
-        state.outcomes = [(o.similarities.tolist(), o.chosen) for o in self._loop.outcomes]
-        save_index(self._loop.index, self._index_path())
+        number, earlier = len(state.rounds) + 1, len(state.firsts)
+        before = self._folder / f"round-{number - 1}" if state.rounds else self._bench.start
+        with copy_workspace(before, self._folder / f"round-{number}") as workspace:
+            session, settings = Session(workspace, self._plan), self._settings(number)
+            # One commit a round spares the disk, and a round that is cut off is played again anyway.
+            with workspace.database.transaction():
+                if not self._all_labels:
+                    self._label(session, Rounds(session, Retraining(session, settings)), number)
+                elif number == 1:
+                    _import_labels(workspace, self._truth)
+            workspace.models.request_training()
+            state.steps += retrain(session, settings, self._bench.progress)
+            state.seconds += time.monotonic() - started
+            this_round = tally(state.firsts[earlier:])
+            row: Row = {
+                "round": number,
+                **_label_quality(workspace.labels(), self._truth),
+                **tally(state.firsts, state.reviews),
+                "round_first_card_rate": this_round["first_card_rate"],
+                "round_page_one_rate": this_round["page_one_rate"],
+                "train_steps": state.steps,
+                "seconds": round(state.seconds, 1),
+            }
+            state.rounds.append(row | self._model_figures(workspace, number))
         with replacing(self._folder / "checkpoint.json") as file:
             file.write(state.model_dump_json().encode())
-        for path in set(self._folder.glob("index-*.npz")) - {self._index_path()}:
-            path.unlink()
-        for path in set(self._folder.glob("v*")) - {self._model().folder}:
+        for path in set(self._folder.glob("round-*")) - {self._folder / f"round-{number}"}:
             shutil.rmtree(path)
+        return state.rounds
 
-    def _model(self) -> ModelVersion:
-        name = self._state.model
-        return self._bench.pretrained if name == PRETRAINED else ModelVersion(self._folder / name)
+    def _settings(self, number: int) -> Settings:
+        final = dict(self._bench.final or {}) if number > self._last_round else {}
+        return self._bench.settings.model_copy(update={**final, "seed": self._plan.seed, "keep_models": 1})
 
-    def _index_path(self) -> Path:
-        return self._folder / f"index-{len(self._state.rounds)}.npz"
+    def _label(self, session: Session, rounds: Rounds, number: int) -> None:
+        """One round and its follow-ups. The last one goes on until the loop has nothing more to ask."""
+        questions, rng = session.workspace.questions, np.random.default_rng([self._plan.seed, number, 1])
+        rounds.plan(at_least=1)
+        while planned := questions.in_state(State.PLANNED):
+            for asked in planned:
+                self._answer(session, asked, rng)
+            FollowUps(session).plan()
+            if number >= self._last_round and not questions.count(State.PLANNED):
+                rounds.plan(at_least=1)
+
+    def _answer(self, session: Session, asked: Asked, rng: np.random.Generator) -> None:
+        workspace = session.workspace
+        with session.current() as loop:
+            assert loop is not None
+            # A live queue withdraws these too.
+            if is_needless(loop.labels, asked):
+                workspace.questions.unplan([asked.id])
+                return
+            shown = show(loop, asked.question)
+            reply, effort = self._bench.annotator.answer(shown, loop, rng)
+        workspace.shown.add(asked.id, shown)
+        record(session, asked.id, Answer(asked.id, reply, _ANNOTATOR, time.time()))
+        (self._state.firsts if asked.kind is Kind.FIRST else self._state.reviews).append(effort)
+
+    def _model_figures(self, workspace: Workspace, number: int) -> Row:
+        published = workspace.state.published
+        assert published is not None
+        wanted = {round(share / self._plan.round_share) for share in self._bench.score_at}
+        if wanted and number not in wanted and number < self._last_round:
+            return {"model_version": published.model, **dict.fromkeys(("rank1", "rank5", "rank10", "map"))}
+        version, metric = workspace.paths.version(published.model), workspace.load_index(published).metric
+        return {"model_version": published.model, **self._bench.scorer.score(version, metric)}
+
+
+def _import_labels(workspace: Workspace, truth: Ints) -> None:
+    for person in np.unique(truth).tolist():
+        crops = tuple(np.flatnonzero(truth == person).tolist())
+        workspace.log.append(Entry((Fact(Relation.SAME, workspace.identities.number_for(f"import:{person}"), crops),)))
+
+
+def _label_quality(labels: Labels, truth: Ints) -> Row:
+    is_labelled = labels.identity != NOBODY
+    precision, recall = pairwise_accuracy(labels.identity[is_labelled], truth[is_labelled])
+    # Over the whole pool, a crop without a label is a person of its own.
+    pool = pairwise_accuracy(np.where(is_labelled, labels.identity, -1 - np.arange(len(truth))), truth)
+    return {
+        "labelled": int(is_labelled.sum()),
+        "share": float(is_labelled.mean()),
+        "identities": len(labels.members),
+        "true_identities": len(np.unique(truth[is_labelled])),
+        "pair_precision": precision,
+        "pair_recall": recall,
+        "pool_pair_precision": pool[0],
+        "pool_pair_recall": pool[1],
+    }

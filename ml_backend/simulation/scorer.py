@@ -17,7 +17,7 @@ class Scorer:
     def __init__(self, splits: Splits, pixel_cache: Path, device_name: str, progress: Progress) -> None:
         self._splits, self._pixel_cache, self._progress = splits, pixel_cache, progress
         self._device = pick_device(device_name)
-        self._last: tuple[Path, Floats] | None = None
+        self._last: tuple[object, Floats] | None = None
 
     def score(self, version: ModelVersion, metric: Floats) -> dict[str, float]:
         sides = self.query_and_gallery(version, metric)
@@ -29,10 +29,11 @@ class Scorer:
         return crops[:queries], crops[queries:]
 
     def _features(self, version: ModelVersion) -> Floats:
-        folder = version.folder.resolve()
-        if self._last is None or self._last[0] != folder:
+        # Workspaces of a simulation share a model by links to its files.
+        weights = version.weights.stat().st_ino, version.weights.stat().st_mtime_ns
+        if self._last is None or self._last[0] != weights:
             test, card = self._splits.test, version.card()
             pixels = decoded(test.images, card.architecture.image_height, self._pixel_cache, self._progress)
             embedder = Embedder(load_network(version), card.trained, self._device)
-            self._last = folder, embedder.embed(pixels, test.cameras, version.projection(), self._progress)
+            self._last = weights, embedder.embed(pixels, test.cameras, version.projection(), self._progress)
         return self._last[1]

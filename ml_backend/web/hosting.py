@@ -28,6 +28,7 @@ from ml_backend.web.prometheus import Metrics
 from ml_backend.web.timer import keep_time
 from ml_backend.workspace.discovery import served_workspaces, warn_once
 from ml_backend.workspace.paths import Paths
+from ml_backend.workspace.state import Address
 from ml_backend.workspace.workspace import Workspace
 
 _log = logging.getLogger(__name__)
@@ -76,7 +77,7 @@ class Site:
 
     def note_address(self, port: int) -> None:
         mount = mount_of(self.workspace.paths, self._settings)
-        self.workspace.database.put("backend_address", [self._settings.host, port, mount])
+        self.workspace.state.backend_address = Address(self._settings.host, port, mount)
 
     def stop(self) -> None:
         self._stopped.set()

@@ -49,7 +49,7 @@ class Metrics(Collector):
             ("identities", "Known people.", counts["identities"]),
             ("answers", "Answers as they stand.", progress["answers"]),
             ("round", "The last round chosen.", progress["round"]),
-            ("last_sync_timestamp_seconds", "When the project was last read.", reader.database.get("synced_at") or 0),
+            ("last_sync_timestamp_seconds", "When the project was last read.", reader.state.synced_at or 0),
             ("disk_free_bytes", "Room on the workspace's disk.", shutil.disk_usage(reader.paths.root).free),
             ("redis_up", "Whether Redis answers.", redis_is_up),
         ):

@@ -60,7 +60,7 @@ def _frozen(database: Path, stack: ExitStack) -> sqlite3.Connection:
 
 
 def _changing_files(workspace: Workspace) -> list[Path]:
-    paths, published = workspace.paths, workspace.published()
+    paths, published = workspace.paths, workspace.state.published
     files = [paths.marker, *map(paths.private, _PRIVATE), *paths.root.glob("project-*.xml")]
     files += [*paths.root.glob("models/[!.]*/[!.]*"), *paths.private("label-studio").glob("media/**/*")]
     return [path for path in files + ([paths.index(published.index)] if published else []) if path.is_file()]

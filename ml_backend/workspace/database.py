@@ -1,6 +1,5 @@
-"""The SQLite connection, its schema, and small named values."""
+"""The SQLite connection and its schema."""
 
-import json
 import sqlite3
 import threading
 from collections.abc import Iterator, Sequence
@@ -23,29 +22,32 @@ CREATE TABLE IF NOT EXISTS sources (
 );
 CREATE INDEX IF NOT EXISTS sources_by_crop ON sources (crop);
 CREATE TABLE IF NOT EXISTS identities (
-    number INTEGER PRIMARY KEY AUTOINCREMENT, origin TEXT UNIQUE, creator INTEGER, created_at REAL NOT NULL,
-    label TEXT
+    number INTEGER PRIMARY KEY AUTOINCREMENT, origin TEXT UNIQUE, created_at REAL NOT NULL, label TEXT
 );
--- A question has a crop, or else a line-up: an identity's number, then its candidates'.
+-- A question's anchor is a crop or an identity. `version` is the one that its task holds.
 CREATE TABLE IF NOT EXISTS questions (
-    id INTEGER PRIMARY KEY AUTOINCREMENT, kind TEXT NOT NULL, crop INTEGER REFERENCES crops, lineup TEXT,
-    round INTEGER NOT NULL, state TEXT NOT NULL, task INTEGER, served_at REAL
+    id INTEGER PRIMARY KEY AUTOINCREMENT, kind TEXT NOT NULL, crop INTEGER REFERENCES crops, identity INTEGER,
+    cards TEXT NOT NULL, round INTEGER NOT NULL, state TEXT NOT NULL, task INTEGER, version TEXT, served_at REAL,
+    served_version TEXT
 );
 CREATE INDEX IF NOT EXISTS questions_by_state ON questions (state);
 CREATE INDEX IF NOT EXISTS questions_by_kind ON questions (kind);
 CREATE INDEX IF NOT EXISTS questions_by_crop ON questions (crop);
-CREATE TABLE IF NOT EXISTS answers (
-    seq INTEGER PRIMARY KEY AUTOINCREMENT, crop INTEGER REFERENCES crops,
-    verdict TEXT NOT NULL, identity INTEGER NOT NULL, others TEXT NOT NULL, weight INTEGER NOT NULL, name TEXT NOT NULL,
-    question INTEGER REFERENCES questions, annotation INTEGER, annotator INTEGER,
-    given_at REAL NOT NULL, recorded_at REAL NOT NULL, seconds REAL, untouched INTEGER NOT NULL,
-    said_new INTEGER NOT NULL, correction INTEGER, action TEXT, author TEXT
+CREATE TABLE IF NOT EXISTS shown (
+    question INTEGER NOT NULL REFERENCES questions, version TEXT NOT NULL, content TEXT NOT NULL,
+    PRIMARY KEY (question, version)
 );
-CREATE INDEX IF NOT EXISTS answers_by_crop ON answers (crop);
-CREATE INDEX IF NOT EXISTS answers_by_question ON answers (question);
-CREATE INDEX IF NOT EXISTS answers_by_annotation ON answers (annotation);
+CREATE TABLE IF NOT EXISTS log (
+    seq INTEGER PRIMARY KEY AUTOINCREMENT, facts TEXT NOT NULL, changes INTEGER NOT NULL,
+    given_at REAL NOT NULL, recorded_at REAL NOT NULL,
+    question INTEGER REFERENCES questions, annotation INTEGER, annotator INTEGER, verdict TEXT, version TEXT,
+    seconds REAL, untouched INTEGER NOT NULL, action TEXT, author TEXT, undoes INTEGER
+);
+CREATE INDEX IF NOT EXISTS log_by_question ON log (question);
+CREATE INDEX IF NOT EXISTS log_by_annotation ON log (annotation);
+CREATE INDEX IF NOT EXISTS log_of_corrections ON log (seq) WHERE action IS NOT NULL;
 CREATE TABLE IF NOT EXISTS outcomes (
-    seq INTEGER PRIMARY KEY REFERENCES answers, similarities BLOB NOT NULL, chosen INTEGER NOT NULL
+    seq INTEGER PRIMARY KEY REFERENCES log, similarities BLOB NOT NULL, chosen INTEGER NOT NULL
 );
 CREATE TABLE IF NOT EXISTS models (
     number INTEGER PRIMARY KEY, state TEXT NOT NULL, trains INTEGER NOT NULL, changes INTEGER NOT NULL,
@@ -65,9 +67,11 @@ class Database:
         self.lock = threading.RLock()
         self._connection = sqlite3.connect(path, timeout=30, isolation_level=None, check_same_thread=False)
         self._connection.executescript(
-            "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON; "
-            f"PRAGMA secure_delete = ON; {_SCHEMA}"
+            "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON"
         )
+
+    def create_missing_tables(self) -> None:
+        self._connection.executescript(_SCHEMA)
 
     def drop_old_pages(self) -> None:
         """Deleted rows would otherwise linger in the write-ahead log."""
@@ -98,9 +102,3 @@ class Database:
     def many(self, sql: str, rows: Sequence[Sequence[object]]) -> None:
         with self.transaction():
             self._connection.executemany(sql, rows)
-
-    def get(self, name: str) -> Any:
-        return json.loads(self.value("SELECT value FROM named WHERE name = ?", name) or "null")
-
-    def put(self, name: str, value: object) -> None:
-        self.rows("INSERT OR REPLACE INTO named VALUES (?, ?)", name, json.dumps(value))

@@ -2,15 +2,15 @@
 
 import time
 
-from ml_backend.core.identities.answers import Verdict
+from ml_backend.core.questions.question import Verdict
 from ml_backend.workspace.database import Database
-from ml_backend.workspace.log import AnswerLog
+from ml_backend.workspace.log import Log
 
 _RECOVERED = "recovered"
 
 
 class IdentityStore:
-    def __init__(self, database: Database, log: AnswerLog) -> None:
+    def __init__(self, database: Database, log: Log) -> None:
         self._database, self._log = database, log
 
     def __contains__(self, number: int) -> bool:
@@ -22,33 +22,28 @@ class IdentityStore:
         number: int | None = self._database.value("SELECT number FROM identities WHERE origin = ?", origin)
         return number
 
-    def number_for(self, origin: str, creator: int | None = None, label: str | None = None) -> int:
+    def number_for(self, origin: str, label: str | None = None) -> int:
         with self._database.transaction():
-            insert = "INSERT INTO identities (origin, creator, created_at, label) VALUES (?, ?, ?, ?) RETURNING number"
-            return int(self.number_of(origin) or self._database.value(insert, origin, creator, time.time(), label))
+            insert = "INSERT INTO identities (origin, created_at, label) VALUES (?, ?, ?) RETURNING number"
+            return int(self.number_of(origin) or self._database.value(insert, origin, time.time(), label))
 
     def imported_labels(self) -> dict[int, str]:
         """What each imported person was called in their dataset."""
         return dict(self._database.rows("SELECT number, label FROM identities WHERE label IS NOT NULL"))
 
-    def new_person(self, question: int, annotator: int | None) -> int:
+    def new_person(self, question: int) -> int:
         """For the answer "new person". Saving it again keeps the number; after any other answer, it is someone else."""
         origin = f"question:{question}:"
         with self._database.transaction():
-            latest = self._database.value(
-                "SELECT identity FROM answers WHERE question = ? AND verdict != ? ORDER BY seq DESC LIMIT 1",
-                question,
-                Verdict.SKIPPED,
-            )
+            given = [entry.person for entry in self._log.about(question) if entry.verdict is not Verdict.SKIPPED]
+            latest = given[-1] if given else None
             began = self._database.value("SELECT origin FROM identities WHERE number = ?", latest) or ""
-            if began.startswith(origin):
-                return int(latest)
+            if latest and began.startswith(origin):
+                return latest
             recovered = self.number_of(origin + _RECOVERED)
-            if recovered and not self._database.value(
-                "SELECT 1 FROM answers WHERE question = ? AND identity = ?", question, recovered
-            ):
+            if recovered and recovered not in given:
                 return recovered
-            return self.number_for(f"{origin}{self._log.last_seq()}", annotator)
+            return self.number_for(f"{origin}{self._log.last_seq()}")
 
     def highest(self) -> int:
         return int(self._database.value("SELECT coalesce(max(number), 0) FROM identities"))
@@ -61,17 +56,11 @@ class IdentityStore:
     def recover(self, number: int, question: int | None) -> None:
         """Enter a number that was given out after a backup, for this question's "new person" if that is known."""
         origin = f"question:{question}:{_RECOVERED}" if question else f"{_RECOVERED}:{number}"
-        self._database.rows("INSERT OR IGNORE INTO identities VALUES (?, ?, NULL, 0, NULL)", number, origin)
+        self._database.rows("INSERT OR IGNORE INTO identities VALUES (?, ?, 0, NULL)", number, origin)
 
     def retire(self, numbers: set[int]) -> None:
         """Those of them that are free will never be given out."""
-        self._database.many("INSERT OR IGNORE INTO identities VALUES (?, NULL, NULL, 0, NULL)", [(n,) for n in numbers])
-
-    def created_by_colleagues(self, annotator: int | None, since: float) -> set[int]:
-        rows = self._database.rows(
-            "SELECT number FROM identities WHERE created_at >= ? AND creator != ?", since, annotator
-        )
-        return {number for (number,) in rows}
+        self._database.many("INSERT OR IGNORE INTO identities VALUES (?, NULL, 0, NULL)", [(n,) for n in numbers])
 
     def forget(self, numbers: set[int]) -> None:
         self._database.many(

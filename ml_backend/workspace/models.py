@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from ml_backend.workspace.database import Database
+from ml_backend.workspace.state import WorkspaceState
 
 _RETRY_SECONDS = 300
 
@@ -33,8 +34,8 @@ class ModelRecord:
 
 
 class ModelStore:
-    def __init__(self, database: Database) -> None:
-        self._database = database
+    def __init__(self, database: Database, state: WorkspaceState) -> None:
+        self._database, self._state = database, state
 
     def all(self) -> list[ModelRecord]:
         return [ModelRecord(*row) for row in self._database.rows("SELECT * FROM models ORDER BY number")]
@@ -61,8 +62,8 @@ class ModelStore:
             model.number,
         )
         if state is ModelState.FAILED and model.trains:
-            self._database.put("training_requested", True)
-        self._database.put("retry_after", time.time() + _RETRY_SECONDS if state is ModelState.FAILED else 0)
+            self._state.training_requested = True
+        self._state.retry_after = time.time() + _RETRY_SECONDS if state is ModelState.FAILED else 0
 
     def mark_deleted(self, model: ModelRecord, note: str) -> None:
         self._database.rows(
@@ -73,32 +74,13 @@ class ModelStore:
             model.number,
         )
 
-    def request_roll_back(self, name: str) -> None:
-        self._database.put("roll_back_to", name)
-
-    def roll_back_request(self) -> str | None:
-        name: str | None = self._database.get("roll_back_to")
-        return name
-
-    def take_roll_back_request(self) -> str | None:
-        if name := self.roll_back_request():
-            self._database.put("roll_back_to", None)
-        return name
-
     def may_retry(self) -> bool:
         """A failure is likely to repeat, so the next try waits a while, or until someone asks."""
-        return bool(time.time() >= (self._database.get("retry_after") or 0))
+        return time.time() >= self._state.retry_after
 
     def allow_retry(self) -> None:
-        self._database.put("retry_after", 0)
+        self._state.retry_after = 0
 
     def request_training(self) -> None:
-        self._database.put("training_requested", True)
+        self._state.training_requested = True
         self.allow_retry()
-
-    def is_training_requested(self) -> bool:
-        return bool(self._database.get("training_requested"))
-
-    def settle_training_request(self) -> None:
-        if self.is_training_requested():
-            self._database.put("training_requested", False)

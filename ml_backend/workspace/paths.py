@@ -17,7 +17,7 @@ from ml_backend.errors import ReidError
 from ml_backend.workspace.files import replacing
 from ml_backend.workspace.versions import ModelVersion
 
-FORMAT = 1
+FORMAT = 2
 # An imported model, which the first version is made from.
 START = "start"
 

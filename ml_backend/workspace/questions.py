@@ -1,14 +1,15 @@
 """The questions chosen for people, and how far each has got."""
 
+import json
 import time
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 
-from ml_backend.core.identities.answers import ANSWERED, Verdict
-from ml_backend.core.questions.reviews import Lineup, Subject
+from ml_backend.core.questions.question import ANSWERED, Question, Subject, Verdict
 from ml_backend.workspace.database import Database
-from ml_backend.workspace.log import AnswerLog
+from ml_backend.workspace.log import Log
+from ml_backend.workspace.state import WorkspaceState
 
 
 class State(StrEnum):
@@ -23,67 +24,83 @@ PENDING = (State.PLANNED, State.OPEN, State.SKIPPED)
 
 
 class Kind(StrEnum):
-    FIRST = "first"  # a crop of a round
+    FIRST = "first"  # a strategy chose it for a round
     REVIEW = "review"  # a doubted crop or a likely duplicate
-    CLASH = "clash"  # a merge question that the answers themselves raise
+    REQUESTED = "requested"  # a review that the lead asked for, which comes before all others
+    CLASH = "clash"  # a likely duplicate that the answers themselves point to
     TWICE = "twice"  # a second opinion, to measure agreement
-    SETTLE = "settle"  # after a disagreement or "not sure"
+    SETTLE = "settle"  # about an unsettled crop, or a merge that someone was not sure about
+    CONTRADICTION = "contradiction"  # about a merge that the facts disagree on
 
 
-FOR_SOMEONE_ELSE = (Kind.TWICE, Kind.SETTLE)
+REVIEWS = (Kind.REVIEW, Kind.REQUESTED, Kind.CLASH)
+FOR_SOMEONE_ELSE = (Kind.TWICE, Kind.SETTLE, Kind.CONTRADICTION)
 # These do not wait for the queue to run low.
-PUSHED_AT_ONCE = (Kind.CLASH, *FOR_SOMEONE_ELSE)
+PUSHED_AT_ONCE = (Kind.REQUESTED, Kind.CLASH, *FOR_SOMEONE_ELSE)
+_COLUMNS = "id, kind, crop, identity, cards, round, state, task, version, served_at, served_version"
 
 
 @dataclass(frozen=True)
-class Question:
+class Asked:
+    """A question in the queue."""
+
     id: int
     kind: Kind
-    subject: Subject
+    question: Question
     round: int
     state: str
-    task: int | None
-    served_at: float | None  # when Label Studio last asked for its pre-fill, unless it was skipped since
+    task: int | None = None
+    version: str | None = None  # the one that its task holds
+    served_at: float | None = None  # when Label Studio last asked for its pre-fill, unless it was put down since
+    served_version: str | None = None
 
     @property
     def crop(self) -> int | None:
-        return self.subject if isinstance(self.subject, int) else None
+        return self.question.crop
 
 
 class QuestionStore:
-    def __init__(self, database: Database, log: AnswerLog) -> None:
-        self._database, self._log = database, log
+    def __init__(self, database: Database, state: WorkspaceState, log: Log) -> None:
+        self._database, self._state, self._log = database, state, log
 
-    def plan(self, subjects: Iterable[tuple[Subject, Kind]], round_number: int | None = None) -> None:
+    def plan(self, questions: Iterable[tuple[Question, Kind]], round_number: int | None = None) -> None:
         """Without a number, they join the last round."""
         round_number = round_number or self.last_round()
-        rows = [(kind, *_stored(subject), round_number, State.PLANNED) for subject, kind in subjects]
+        self.enter(Asked(0, kind, question, round_number, State.PLANNED) for question, kind in questions)
+
+    def enter(self, questions: Iterable[Asked]) -> None:
+        """Under their own numbers, where they have one."""
+        rows = [(each.id or None, each.kind, *_stored(each.question), each.round, each.state) for each in questions]
         if rows:
-            self._database.many("INSERT INTO questions (kind, crop, lineup, round, state) VALUES (?, ?, ?, ?, ?)", rows)
+            insert = (
+                "INSERT INTO questions (id, kind, crop, identity, cards, round, state) VALUES (?, ?, ?, ?, ?, ?, ?)"
+            )
+            self._database.many(insert, rows)
 
-    def enter(self, question: Question) -> None:
-        """Under its own number."""
-        values = question.id, question.kind, *_stored(question.subject), question.round, question.state
-        self._database.rows("INSERT INTO questions VALUES (?, ?, ?, ?, ?, ?, NULL, NULL)", *values)
-
-    def get(self, question: int) -> Question | None:
+    def get(self, question: int) -> Asked | None:
         return next(iter(self._select("id = ?", question)), None)
 
-    def in_state(self, *states: State) -> list[Question]:
+    def in_state(self, *states: State) -> list[Asked]:
         """In the order that Label Studio serves them."""
         return self._select(f"state IN ({', '.join('?' * len(states))})", *states)
 
-    def of_kind(self, *kinds: Kind) -> list[Question]:
+    def of_kind(self, *kinds: Kind) -> list[Asked]:
         """Those that were asked or will be."""
         return self._select(f"kind IN ({', '.join('?' * len(kinds))}) AND state != ?", *kinds, State.RETURNED)
 
-    def about(self, subject: Subject) -> list[Question]:
-        return self._select("crop IS ? AND lineup IS ? AND state != ?", *_stored(subject), State.RETURNED)
+    def asking(self, question: Question) -> list[Asked]:
+        same = "crop IS ? AND identity IS ? AND cards = ? AND state != ?"
+        return self._select(same, *_stored(question), State.RETURNED)
+
+    def about_crops(self, crops: Iterable[int]) -> list[int]:
+        rows = (self._database.rows("SELECT id FROM questions WHERE crop = ?", crop) for crop in crops)
+        return [question for own in rows for (question,) in own]
 
     def due_a_second_opinion(self, share: float) -> list[int]:
         """Crops that were asked once. Multiples of the golden ratio pick an even sample, the same each time."""
         rows = self._database.rows(
-            "SELECT crop FROM questions AS once WHERE kind = ? AND state = ? AND id * 618034 % 1000000 < ? "
+            "SELECT crop FROM questions AS once WHERE kind = ? AND state = ? AND crop IS NOT NULL "
+            "AND id * 618034 % 1000000 < ? "
             "AND NOT EXISTS (SELECT 1 FROM questions WHERE crop = once.crop AND id != once.id AND state != ?)",
             Kind.FIRST,
             State.ANSWERED,
@@ -92,7 +109,7 @@ class QuestionStore:
         )
         return [crop for (crop,) in rows]
 
-    def with_tasks(self, after: int = 0, up_to: int = 2**63 - 1) -> list[Question]:
+    def with_tasks(self, after: int = 0, up_to: int = 2**63 - 1) -> list[Asked]:
         return self._select("task > ? AND task <= ?", after, up_to)
 
     def count_with_tasks(self) -> int:
@@ -109,10 +126,10 @@ class QuestionStore:
         return set(self._doubts())
 
     def _doubts(self) -> dict[int, float]:
-        return {question: until for question, until in self._database.get("in_doubt") or [] if until > time.time()}
+        return {question: until for question, until in self._state.in_doubt if until > time.time()}
 
     def _put_doubts(self, doubts: dict[int, float]) -> None:
-        self._database.put("in_doubt", list(doubts.items()))
+        self._state.in_doubt = tuple(doubts.items())
 
     def answered(self, *kinds: Kind) -> int:
         answered = "SELECT count(*) FROM questions WHERE kind = ? AND state = ?"
@@ -133,15 +150,19 @@ class QuestionStore:
         rows = [(State.RETURNED, question, State.PLANNED) for question in questions]
         self._database.many("UPDATE questions SET state = ? WHERE id = ? AND state = ?", rows)
 
-    def mark_served(self, question: int) -> None:
-        self._database.rows("UPDATE questions SET served_at = ? WHERE id = ?", time.time(), question)
+    def set_version(self, question: int, version: str) -> None:
+        self._database.rows("UPDATE questions SET version = ? WHERE id = ?", version, question)
+
+    def mark_served(self, question: int, version: str | None) -> None:
+        served = "UPDATE questions SET served_at = ?, served_version = ? WHERE id = ?"
+        self._database.rows(served, time.time(), version, question)
 
     def mark_put_down(self, question: int) -> None:
-        self._database.rows("UPDATE questions SET served_at = NULL WHERE id = ?", question)
+        self._database.rows("UPDATE questions SET served_at = NULL, served_version = NULL WHERE id = ?", question)
 
     def restate(self, question: int) -> None:
         """Work out a question's state again, after its task or its answers changed."""
-        verdicts = {entry.verdict for _, entry in self._log.latest_by_annotation(question).values()}
+        verdicts = {entry.verdict for entry in self._log.latest_by_annotation(question).values()}
         has_task = self._database.value("SELECT task IS NOT NULL FROM questions WHERE id = ?", question)
         if verdicts.intersection(ANSWERED):
             state = State.ANSWERED
@@ -151,19 +172,18 @@ class QuestionStore:
             state = State.SKIPPED if Verdict.SKIPPED in verdicts else State.OPEN
         self._database.rows("UPDATE questions SET state = ? WHERE id = ?", state, question)
 
-    def _select(self, condition: str, *values: object) -> list[Question]:
-        rows = self._database.rows(f"SELECT * FROM questions WHERE {condition} ORDER BY task, id", *values)
-        return [Question(id_, Kind(kind), _subject(crop, lineup), *rest) for id_, kind, crop, lineup, *rest in rows]
+    def _select(self, condition: str, *values: object) -> list[Asked]:
+        rows = self._database.rows(f"SELECT {_COLUMNS} FROM questions WHERE {condition} ORDER BY task, id", *values)
+        return [
+            Asked(number, Kind(kind), _question(crop, identity, cards), *rest)
+            for number, kind, crop, identity, cards, *rest in rows
+        ]
 
 
-def _stored(subject: Subject) -> tuple[int | None, str | None]:
-    if isinstance(subject, Lineup):
-        return None, " ".join(map(str, (subject.identity, *subject.candidates)))
-    return subject, None
+def _stored(question: Question) -> tuple[int | None, int | None, str]:
+    return question.crop, question.anchor.number if question.crop is None else None, json.dumps(question.cards)
 
 
-def _subject(crop: int, lineup: str | None) -> Subject:
-    if lineup is None:
-        return crop
-    identity, *candidates = map(int, lineup.split())
-    return Lineup(identity, tuple(candidates))
+def _question(crop: int, identity: int | None, cards: str) -> Question:
+    anchor = Subject.crop(crop) if identity is None else Subject.identity(identity)
+    return Question(anchor, tuple(map(Subject._make, json.loads(cards))))

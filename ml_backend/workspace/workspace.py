@@ -1,7 +1,6 @@
 """One open workspace: its stores, and which model and index are in use."""
 
 import shutil
-from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Self
 
@@ -14,20 +13,15 @@ from ml_backend.workspace.curve import Curve, Point
 from ml_backend.workspace.database import Database
 from ml_backend.workspace.identities import IdentityStore
 from ml_backend.workspace.keys import Keys
-from ml_backend.workspace.log import AnswerLog
+from ml_backend.workspace.log import Log
 from ml_backend.workspace.migrations import migrate
 from ml_backend.workspace.models import ModelState, ModelStore
 from ml_backend.workspace.paths import START, Paths
 from ml_backend.workspace.questions import QuestionStore
+from ml_backend.workspace.shown import ShownStore
+from ml_backend.workspace.state import Published, WorkspaceState
 from ml_backend.workspace.tracks import TrackStore
 from ml_backend.workspace.versions import load_index, save_index
-
-
-@dataclass(frozen=True)
-class Published:
-    model: str
-    index: int
-    changes: int  # of the log, when the index was fitted
 
 
 class Workspace:
@@ -35,14 +29,17 @@ class Workspace:
         self.paths = paths
         self.database = Database(paths.database)
         migrate(self.database, paths)
+        self.database.create_missing_tables()
+        self.state = WorkspaceState(self.database)
         self.keys = Keys(paths)
         self.crops = CropStore(self.database, paths.crops)
         self.tracks = TrackStore(self.database)
-        self.log = AnswerLog(self.database)
-        self.questions = QuestionStore(self.database, self.log)
+        self.log = Log(self.database)
+        self.questions = QuestionStore(self.database, self.state, self.log)
+        self.shown = ShownStore(self.database)
         self.identities = IdentityStore(self.database, self.log)
         self.curve = Curve(self.database)
-        self.models = ModelStore(self.database)
+        self.models = ModelStore(self.database, self.state)
 
     @classmethod
     def open(cls, folder: Path) -> Self:
@@ -58,20 +55,16 @@ class Workspace:
         # The log first: a crop that it names is then surely in the pool.
         entries = self.log.since(0)
         crops = len(self.crops)
-        return Labels(crops, (entry.answer() for _, entry in entries), self.tracks.load(crops))
-
-    def published(self) -> Published | None:
-        fields = self.database.get("published")
-        return Published(**fields) if fields else None
+        return Labels(crops, (entry.statement() for entry in entries), self.tracks.load(crops))
 
     def load_index(self, published: Published) -> Index:
         return load_index(self.paths.index(published.index))
 
     def publish(self, model: str, index: Index, changes: int, point: Point | None = None) -> None:
-        before = self.published()
+        before = self.state.published
         number = before.index + 1 if before else 0
         save_index(index, self.paths.index(number))
-        self.database.put("published", asdict(Published(model, number, changes)))
+        self.state.published = Published(model=model, index=number, changes=changes)
         if point:
             self.curve.add(point)
         # The one before stays, for a process that is about to load it.
@@ -86,7 +79,7 @@ class Workspace:
 
     def prune_models(self, keep: int) -> None:
         """All but the one in use and the newest published ones. Not while a job may start from one."""
-        published, models = self.published(), self.models.all()
+        published, models = self.state.published, self.models.all()
         if published and not self.models.building():
             others = [m for m in models if m.state == ModelState.PUBLISHED and m.name != published.model]
             for model in others[: max(0, len(others) - keep + 1)]:
@@ -104,16 +97,12 @@ class Workspace:
         for path in self.paths.index(0).parent.glob(".partial-*"):
             path.unlink()
 
-    def annotator_names(self) -> dict[int, str]:
-        return {int(number): name for number, name in (self.database.get("annotators") or {}).items()}
-
     def remember(self, settings: Settings) -> None:
-        self.database.put("settings", settings.model_dump(mode="json", include=SHARED, exclude_unset=True))
+        self.state.settings = settings.model_dump(mode="json", include=SHARED, exclude_unset=True)
 
     def settings(self, given: Settings) -> Settings:
         """What the backend last ran with, under what this process was given.
 
         Otherwise `reid sync` in another terminal would forget the budget.
         """
-        remembered = self.database.get("settings") or {}
-        return Settings(**{**remembered, **given.model_dump(exclude_unset=True)})
+        return Settings(**{**self.state.settings, **given.model_dump(exclude_unset=True)})

@@ -38,7 +38,9 @@ def sigmoid(x):
 
 def choose(strategy, count, hard_factor=2):
     rng = np.random.default_rng(0)
-    return strategy(Choice(count, UNLABELLED, LABELS, None, None, None, HEADS, hard_factor, rng)).tolist()
+    return [
+        each.crop for each in strategy(Choice(count, UNLABELLED, LABELS, None, None, None, HEADS, hard_factor, rng))
+    ]
 
 
 def test_eq_4_is_a_softmax():

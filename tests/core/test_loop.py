@@ -2,13 +2,13 @@ import numpy as np
 import pytest
 
 from ml_backend.core.arrays import NOBODY, unit
-from ml_backend.core.identities.answers import Answer, Verdict
+from ml_backend.core.identities.facts import Fact, Relation
 from ml_backend.core.questions.calibration import CANDIDATES, NEW_PERSON, Calibration, Outcome, fit_calibration
 from ml_backend.core.retrieval.index import fit_index
 from ml_backend.core.retrieval.light_metric import fit_metric
 from ml_backend.core.retrieval.neighbours import nearest_neighbours
 from ml_backend.core.retrieval.scoring import Crops, score_retrieval
-from tests.support.pools import clusters, loop_over, next_round, person
+from tests.support.pools import clusters, loop_over, next_round, person, said, same
 
 FEATURES, TRUTH = clusters(people=50)
 HALF = [(crop, TRUTH[crop]) for crop in range(0, len(TRUTH), 2)]
@@ -21,7 +21,7 @@ def test_with_nobody_known_the_answer_is_a_new_person():
 def test_an_identity_is_recommended_from_the_answer_that_makes_it():
     loop = loop_over(FEATURES, [(crop, TRUTH[crop]) for crop in range(12, 600, 12)])
     assert loop.recommend(1).best()[0] == NOBODY
-    loop.apply(person(0, 77))
+    loop.apply([person(0, 77)])
     assert loop.recommend(1).best()[0] == 77
 
 
@@ -42,13 +42,22 @@ def test_spread_labels_feed_training_and_nothing_else():
 def test_nothing_is_spread_when_that_is_off_or_to_an_unusable_crop():
     assert (loop_over(FEATURES, [(0, 1)], spread=False).training_labels() == 1).sum() == 1
     loop = loop_over(FEATURES, [(0, 1)])
-    loop.apply(Answer("a", 5, Verdict.UNUSABLE))
+    loop.apply([said(Fact(Relation.UNUSABLE, crops=(5,)))])
     assert loop.training_labels()[4:7].tolist() == [1, NOBODY, 1]
 
 
 def test_held_out_people_are_not_trained_on_even_by_spreading():
     labels = loop_over(FEATURES, HALF).training_labels()
     assert labels.tolist() == np.where(TRUTH % 10 == 0, NOBODY, TRUTH).tolist()
+
+
+@pytest.mark.parametrize("other", [3, 11])
+def test_a_held_out_person_stays_out_of_training_after_a_merge(other):
+    loop = loop_over(FEATURES, enumerate(TRUTH))
+    loop.apply([same(10, other)])
+    assert set(loop.training_labels()[np.isin(TRUTH, (10, other))]) == {NOBODY}
+    # Its other half was trained on, so it would flatter the score.
+    assert set(loop.held_out().identities) == {20, 30, 40, 50}
 
 
 def test_the_budget_counts_answers_and_the_queue_but_not_skips_or_imports():

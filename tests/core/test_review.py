@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
-from ml_backend.core.identities.answers import Answer, Verdict, Weight
+from ml_backend.core.identities.facts import Weight
 from ml_backend.core.questions.audit import find_duplicates, find_suspects
-from ml_backend.core.questions.reviews import Lineup, mix
+from ml_backend.core.questions.reviews import mix
 from ml_backend.core.retrieval.scoring import pairwise_accuracy
-from tests.support.pools import clusters, loop_over
+from tests.support.pools import clusters, different, loop_over, person, same
 
 FEATURES, TRUTH = clusters(people=50)
 
@@ -26,21 +26,21 @@ def test_wrong_labels_and_duplicates_come_first():
 
 def test_different_is_remembered_also_through_a_merge():
     loop = faulty_loop()
-    loop.apply(Answer("a", None, Verdict.DIFFERENT, 51, (3,)))
+    loop.apply([different(51, 3)])
     assert (3, 51) not in {each.pair for each in find_duplicates(loop.index, loop.labels)}
-    loop.apply(Answer("b", None, Verdict.SAME, 3, (2,)))
+    loop.apply([same(3, 2)])
     assert (2, 51) not in {each.pair for each in find_duplicates(loop.index, loop.labels)}
 
 
 def test_a_duplicate_made_under_the_eyes_of_its_card_is_still_found():
     loop = faulty_loop()
-    loop.apply(Answer("24", 24, Verdict.PERSON, 51, (3,)))
+    loop.apply([different(51, 3, weight=Weight.PASSED)])
     assert find_duplicates(loop.index, loop.labels)[0].pair == (3, 51)
 
 
 def test_the_leads_word_is_not_doubted():
     loop = faulty_loop()
-    loop.apply(Answer("a", 0, Verdict.PERSON, 20, weight=Weight.RULING))
+    loop.apply([person(0, 20, Weight.RULING)])
     assert 0 not in {each.crop for each in find_suspects(loop.index, loop.labels)}
 
 
@@ -49,8 +49,7 @@ def test_reviews_stay_within_their_share_and_never_repeat(share):
     loop, asked = faulty_loop(review_share=share), []
     while reviews := loop.reviews(asked, 600):
         asked += reviews
-        for lineup in (each for each in reviews if isinstance(each, Lineup)):
-            loop.apply(Answer(str(lineup), None, Verdict.SAME, lineup.identity, lineup.candidates[:1]))
+        loop.apply(same(each.anchor.number, each.cards[0].number) for each in reviews if each.cards)
     assert len(set(asked)) == len(asked) <= share * 600
     assert bool(asked) == bool(share)
 

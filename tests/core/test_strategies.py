@@ -5,12 +5,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ml_backend.core.identities.answers import Answer, Verdict
-from ml_backend.core.plan import StrategyName
-from tests.support.pools import clusters, loop_over, next_round
+from ml_backend.core import strategies
+from ml_backend.core.strategies import STRATEGIES
+from ml_backend.settings import Settings
+from tests.support.pools import clusters, loop_over, next_round, person
 
 FEATURES, TRUTH = clusters()
-every_strategy = pytest.mark.parametrize("strategy", list(StrategyName))
+every_strategy = pytest.mark.parametrize("strategy", list(STRATEGIES))
 
 
 @every_strategy
@@ -29,7 +30,7 @@ def test_a_round_is_five_percent_of_distinct_unlabelled_crops(strategy, labelled
 def test_a_seed_repeats_its_round(strategy):
     labelled = [(crop, TRUTH[crop]) for crop in range(0, 100, 4)]
     first, second = (next_round(loop_over(FEATURES, labelled, strategy=strategy, seed=3)) for _ in range(2))
-    assert first.tolist() == second.tolist()
+    assert first == second
 
 
 @every_strategy
@@ -39,9 +40,9 @@ def test_any_small_pool_is_asked_about_exactly_once(strategy, people, views, ide
     features, truth = clusters(people, views, noise=0 if identical else 0.4)
     loop, asked = loop_over(features, strategy=strategy, round_share=0.3), []
     while len(crops := next_round(loop, number=len(asked))):
-        for crop in crops.tolist():
+        for crop in crops:
             assert 0 <= loop.recommend(crop).best()[1] <= 1
-            loop.apply(Answer("a", crop, Verdict.PERSON, int(truth[crop])))
+            loop.apply([person(crop, truth[crop])])
             asked.append(crop)
         loop.use(loop.refit(features))
     assert sorted(asked) == list(range(len(features)))
@@ -52,6 +53,18 @@ def test_crops_in_the_queue_are_not_chosen_again(strategy):
     loop = loop_over(FEATURES, [(0, 1), (12, 2)], strategy=strategy)
     first = next_round(loop)
     assert not set(first) & set(next_round(loop, waiting=first))
+
+
+def test_a_new_strategy_is_one_file_and_one_line(tmp_path, monkeypatch):
+    (tmp_path / "last_first.py").write_text(
+        "from ml_backend.core.strategies.choice import about_crops\n"
+        "def select(choice):\n"
+        "    return about_crops(choice.available[-choice.count :])\n"
+    )
+    monkeypatch.setattr(strategies, "__path__", [*strategies.__path__, str(tmp_path)])
+    monkeypatch.setitem(STRATEGIES, "last-first", "last_first:select")
+    loop = loop_over(FEATURES, strategy=Settings(strategy="last-first").plan().strategy)
+    assert sorted(next_round(loop)) == list(range(228, 240))
 
 
 def test_ahsm_plus_asks_about_each_unknown_person_once_before_anyone_twice():

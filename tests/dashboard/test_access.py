@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from ml_backend.core.questions.question import Question
 from ml_backend.settings import Settings
 from ml_backend.web.app import create_app
 from ml_backend.web.backend import Backend
@@ -15,6 +16,7 @@ from tests.support.desk import Desk
 PAGES = ["", "people", "people/1", "unsettled", "history", "annotators"]
 FORMS = {
     "people/1/merge": {"other": "2"},
+    "people/1/settle": {"other": "2"},
     "people/1/split": {"crop": "0"},
     "people/1/name": {"name": "Hat"},
     "move": {"crop": "0", "to": "2"},
@@ -92,7 +94,21 @@ def test_a_post_without_the_token_or_from_another_site_changes_nothing(app, desk
             sent = {"data": fields | {"token": given}, "headers": {"Sec-Fetch-Site": site}, "auth": lead}
             assert client.post(f"/dashboard/{form}", **sent).status_code == 403
     assert client.post("/webhook", data="{}", auth=lead, headers={"Origin": "null"}).status_code == 403
-    assert (desk.workspace.log.last_seq(), desk.workspace.models.roll_back_request()) == (4, None)
+    assert (desk.workspace.log.last_seq(), desk.workspace.state.roll_back_to) == (4, None)
+
+
+@pytest.mark.parametrize(("button", "identities"), [("same", [1, 1]), ("apart", [1, 2])])
+def test_a_merge_that_someone_was_not_sure_about_is_listed_until_the_lead_settles_it(
+    app, desk, lead, button, identities
+):
+    client = app.test_client()
+    desk.say(desk.ask(Question.about_identities(2, 1)), "unsure", by=7)
+    listed = client.get("/dashboard/unsettled", auth=lead).text.partition("Unsettled merges")[2]
+    assert re.findall(r"<b>#(\d)</b>", listed) == ["2", "1"]
+    assert re.search(r"annotator 7:\s+not sure", listed)
+    form = {"token": token(client, lead), "other": "1", button: ""}
+    settled = client.post("/dashboard/people/2/settle", data=form, auth=lead).location
+    assert ("Keep apart" in client.get(settled, auth=lead).text, desk.identities()[:5:4]) == (False, identities)
 
 
 @pytest.mark.parametrize(

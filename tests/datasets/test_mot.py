@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
+from ml_backend.core.identities.answers import Verdict
 from PIL import Image
 
 from ml_backend.core.arrays import NOBODY
-from ml_backend.core.identities.answers import Verdict
 from ml_backend.core.identities.labels import Labels
 from ml_backend.core.identities.tracks import Tracks
 from ml_backend.core.loop import Loop

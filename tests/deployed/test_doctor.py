@@ -26,7 +26,7 @@ def test_faults_in_the_project(add_site):
     assert [line.split()[0] for line in reid("doctor").splitlines()] == ["ok"] * 17
 
     [webhook] = api.call("GET", "webhooks/", project=api.project)
-    config = api.call("GET", project)["label_config"].replace("200px", "300px")
+    config = api.call("GET", project)["label_config"].replace("<Style>", "<Style> a {}")
     api.call("PATCH", project, {"sampling": "Uniform sampling", "model_version": "", "label_config": config})
     api.call("PATCH", f"webhooks/{webhook['id']}/", {"headers": {}})
     found = faults(reid)

@@ -74,7 +74,7 @@ def test_a_short_listing_a_dead_token_and_a_lost_project_delete_nothing(stack, a
         assert len(site.api.tasks()) == tasks
 
         # No address in a request is fetched.
-        task = site.api.next_task() | {"data": {"image": decoy.url, "suggested": [{"value": "new"}]}}
+        task = site.api.next_task() | {"data": {"image": decoy.url}}
         body = {"hostname": decoy.url, "access_token": lead["email"], "tasks": [task], "params": {"url": decoy.url}}
         assert {site.backend.post(route, json=body).status_code for route in ("setup", "predict")} == {200}
         site.send_webhook("START_TRAINING", url=decoy.url, task=task)

@@ -147,7 +147,9 @@ def test_the_timer_finds_lost_answers_and_three_annotators_all_get_fresh_cards(s
         held[api] = api.next_task()
         assert sorted(cards(held[api])) == list(range(1, created + 1))
         [prefill] = held[api]["predictions"]
-        assert prefill["result"][0]["value"]["choices"] == [held[api]["data"]["suggested"][0]["value"]]
+        assert prefill["result"][0]["value"]["choices"] == (
+            [f"id:{card[0][1]}" for card in held[api]["data"]["shown"][2] if card[-1]] or ["new"]
+        )
 
     # What one skips goes to the other, with the people made since.
     site.api.submit(held[site.api], was_cancelled=True)

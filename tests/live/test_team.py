@@ -14,10 +14,6 @@ pytestmark = pytest.mark.services
 MARKUP = "<b>Bo</b> & $image"
 
 
-def merge_tasks(site):
-    return [task for task in site.api.tasks() if task["data"]["kind"] == "merge"]
-
-
 def test_two_annotators_create_one_person_at_once_and_a_merge_question_mends_it(start_site, browser, page):
     site = start_site(REID_LEARNER="light", REID_TWICE_SHARE="0", REID_REVIEW_SHARE="0")
     site.colleague("b")
@@ -41,7 +37,7 @@ def test_two_annotators_create_one_person_at_once_and_a_merge_question_mends_it(
     opened.value.wait_for_function("() => [...document.images].every(image => image.naturalWidth === 64)")
     opened.value.close()
 
-    [merge] = eventually(lambda: merge_tasks(site))
+    [merge] = eventually(lambda: site.api.merge_tasks())
     before_it = [task for task in site.api.tasks() if ann.task["id"] < task["id"] < merge["id"]]
     site.api.act("delete_tasks", before_it)
     site.reid("sync")
@@ -55,7 +51,7 @@ def test_two_annotators_create_one_person_at_once_and_a_merge_question_mends_it(
 
     # Submit alone is "not sure", which goes to the colleague.
     ann.finish()
-    _, again = eventually(lambda: len(tasks := merge_tasks(site)) == 2 and tasks)
+    _, again = eventually(lambda: len(tasks := site.api.merge_tasks()) == 2 and tasks)
     assert site.reid.status()["identities"] == 2
     site.api.act("delete_tasks", [task for task in site.api.tasks() if ann.task["id"] < task["id"] < again["id"]])
     site.reid("sync")
@@ -111,7 +107,7 @@ def test_reviews_are_mixed_into_rounds_and_a_doubted_crop_is_asked_afresh(start_
         kinds.append("merge" if task["data"]["kind"] == "merge" else "afresh" if crop in wrong else "crop")
         answer = f"id:{numbers[person]}" if person in numbers else "new"
         if kinds[-1] == "merge":
-            answer = "different"
+            answer = "new"
         elif kinds[-1] == "crop" and numbers.get(person, 1) != 1 and not wrong:
             answer, wrong, mistake = "id:1", {crop}, task
         elif kinds[-1] == "crop":
@@ -120,6 +116,38 @@ def test_reviews_are_mixed_into_rounds_and_a_doubted_crop_is_asked_afresh(start_
     assert 86 < len(kinds) <= 86 * 1.1
     assert "crop" in kinds[kinds.index("afresh") :]
     assert site.label_of(mistake) == numbers[site.person_in(mistake)]
+
+
+def test_the_leads_questions_come_next_and_are_asked_once(start_site):
+    site = start_site(REID_LEARNER="light", REID_ROUND_SHARE="0.4", REID_REVIEW_SHARE="0", REID_TWICE_SHARE="0")
+    ann, bob = site.api, site.colleague("b")
+    for _ in range(6):
+        ann.submit(ann.next_task(), choice("new"))
+    site.reid("audit", "--queue-duplicates", 2)
+    site.reid("sync")
+    assert site.reid.status()["queue"]["open"] > 40
+    first = ann.next_task()
+    eventually(lambda: [task["overlap"] for task in ann.merge_tasks()] == [1, 2])
+    second = bob.next_task()
+    assert [first["id"], second["id"]] == [task["id"] for task in ann.merge_tasks()]
+    for api, task in ((ann, first), (bob, second)):
+        api.submit(task, choice("new"))
+    eventually(lambda: all(task["is_labeled"] for task in ann.merge_tasks()))
+    assert [api.next_task()["data"]["kind"] for api in (ann, bob)] == ["crop", "crop"]
+
+
+def test_a_task_that_goes_back_to_the_queue_gets_todays_cards(start_site):
+    site = start_site(REID_LEARNER="light", REID_ROUND_SHARE="0.2", REID_SYNC_SECONDS="2", REID_REVIEW_SHARE="0")
+    api = site.api
+    answers = [api.submit(api.next_task(), choice("new")) for _ in range(7)]
+    api.act("delete_tasks_annotations", [{"id": each["task"]} for each in answers[:3]])
+    with site.webhooks_lost():
+        api.call("DELETE", f"annotations/{answers[3]['id']}/")
+    eventually(lambda: sorted(cards(api.tasks()[0])) == [5, 6, 7])
+    for answer in answers[:4]:
+        task = api.next_task()
+        assert (task["id"], sorted(cards(task))) == (answer["task"], [5, 6, 7])
+        api.submit(task, choice("unusable"))
 
 
 def test_an_audit_fills_the_queue_and_a_forgotten_person_leaves_every_task(start_site):
@@ -131,13 +159,13 @@ def test_an_audit_fills_the_queue_and_a_forgotten_person_leaves_every_task(start
     reid("audit", "--queue-duplicates", 30)
     reid("sync")
     merge = api.next_task()
-    api.submit(merge, choice("different"))
+    api.submit(merge, choice("new"))
     assert merge["data"]["kind"] == "merge"
     listed = [each["identities"] for each in json.loads(reid("audit", "--json"))["duplicates"]]
-    assert sorted((merge["data"]["identity"], int(merge["data"]["answers"][0]["value"][5:]))) not in listed
+    assert sorted((merge["data"]["identity"], cards(merge)[0])) not in listed
 
     reid("name", 1, "Tall Umbrella")
-    api.submit(api.next_task(), choice("different"))
+    api.submit(api.next_task(), choice("new"))
     pictures = [task["data"]["image"] for task in answered[:3]]
     assert sum(pictures[0] in json.dumps(task) for task in api.tasks()) > 20
     labels = [row for row in reid.exported() if row["identity"] not in ("", "1")]

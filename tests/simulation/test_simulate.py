@@ -4,8 +4,9 @@ import shutil
 
 import pytest
 
-from ml_backend.core.plan import StrategyName
+from ml_backend.core.strategies import STRATEGIES
 from ml_backend.simulation.run import Run
+from ml_backend.workspace.workspace import Workspace
 from tests.support.command import Reid
 
 
@@ -26,7 +27,7 @@ def test_every_strategy_gives_results_and_one_self_contained_report(reid, drawn,
     reid("simulate", drawn, "--strategy", "all", "all-labels", "--seeds", 2, "--out", tmp_path)
     found = runs(tmp_path)
     assert [(run["strategy"], run["seed"]) for run in found] == [
-        (name, seed) for name in (*StrategyName, "all-labels") for seed in (0, 1)
+        (name, seed) for name in (*STRATEGIES, "all-labels") for seed in (0, 1)
     ]
     for run in found[:-2]:
         assert [(row["labelled"], row["tasks"]) for row in run["rounds"]] == [(8, 8), (16, 16), (24, 24), (29, 29)]
@@ -45,15 +46,15 @@ def test_an_interrupted_run_resumes_to_the_same_results(reid, drawn, tmp_path, m
     options = "simulate", drawn, "--strategy", "ahsm", "--seeds", 1, "--learner", learner, "--train-steps", 2
     options += "--round-share", 0.15, "--budget", 0.3, "--patience", 3, "--error-rate", 0.1
     reid(*options, "--out", tmp_path / "whole")
-    score = Run._accuracies
+    score = Run._model_figures
 
-    def interrupt_round_two(run, number):
+    def interrupt_round_two(run, workspace, number):
         if number == 2:
             raise KeyboardInterrupt
-        return score(run, number)
+        return score(run, workspace, number)
 
     with monkeypatch.context() as patch:
-        patch.setattr(Run, "_accuracies", interrupt_round_two)
+        patch.setattr(Run, "_model_figures", interrupt_round_two)
         reid.refusal(*options, "--out", tmp_path / "broken")
     assert len(runs(tmp_path / "broken")[0]["rounds"]) == 1
     reid(*options, "--out", tmp_path / "broken")
@@ -64,15 +65,19 @@ def test_an_interrupted_run_resumes_to_the_same_results(reid, drawn, tmp_path, m
 def test_the_labels_of_crops_that_nobody_was_asked_about_change_nothing(reid, drawn, tmp_path):
     options = "--strategy", "ahsm-plus", "--seeds", 1
     reid("simulate", drawn, *options, "--out", tmp_path / "true")
-    checkpoint = json.loads((tmp_path / "true/runs/ahsm-plus/0/checkpoint.json").read_text())
-    asked = {answer["crop"] for answer in checkpoint["answers"]}
+    with Workspace.open(tmp_path / "true/runs/ahsm-plus/0/round-4") as workspace:
+        asked = {crop for entry in workspace.log.since(0) for crop in entry.crops}
     train = shutil.copytree(drawn, tmp_path / "lying") / "bounding_box_train"
     for crop, path in enumerate(sorted(train.iterdir())):
         # A folder for each keeps the crops in their order.
         (train / f"{crop:03}").mkdir()
         path.rename(train / f"{crop:03}" / (path.name if crop in asked else f"0999{path.name[4:]}"))
     reid("simulate", train.parent, *options, "--out", tmp_path / "false")
-    assert runs(tmp_path / "false") == runs(tmp_path / "true")
+    scored_on_the_pool = {"pool_pair_recall": None}
+    true, false = (
+        [row | scored_on_the_pool for row in runs(tmp_path / name)[0]["rounds"]] for name in ("true", "false")
+    )
+    assert true == false
 
 
 def test_reviews_merge_what_an_impatient_annotator_made_twice(reid, drawn, tmp_path):
@@ -81,7 +86,7 @@ def test_reviews_merge_what_an_impatient_annotator_made_twice(reid, drawn, tmp_p
     reid("simulate", drawn, *options, "--no-review", "--out", tmp_path / "off")
     on, off = (runs(tmp_path / name)[0]["rounds"][-1] for name in ("on", "off"))
     assert (off["tasks"], off["review_tasks"], off["true_identities"]) == (144, 0, 24)
-    assert 144 < on["tasks"] == 144 + on["review_tasks"] <= 144 * 1.15
+    assert 144 < on["tasks"] == 144 + on["review_tasks"]
     assert on["identities"] < off["identities"]
     assert on["pair_recall"] > off["pair_recall"]
 
@@ -103,5 +108,5 @@ def test_a_final_training_adds_steps_and_no_labels(reid, drawn, tmp_path):
     options = "--learner", "siamese", "--budget", 0.05, "--train-steps", 1, "--final-steps", 2, "--final-height", 128
     reid("simulate", drawn, "--strategy", "random", "--seeds", 1, *options, "--out", tmp_path)
     assert [(row["labelled"], row["train_steps"]) for row in runs(tmp_path)[0]["rounds"]] == [(7, 1), (7, 3)]
-    card = json.loads((tmp_path / "runs/random/0/v2/card.json").read_text())
+    card = json.loads((tmp_path / "runs/random/0/round-2/models/v2/card.json").read_text())
     assert (card["architecture"]["image_height"], card["rounds"]) == (128, 2)

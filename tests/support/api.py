@@ -6,7 +6,13 @@ import httpx
 
 
 def choice(value, control="answer"):
-    return {"from_name": control, "to_name": "query", "type": "choices", "value": {"choices": [value]}}
+    """A list ticks several cards."""
+    choices = value if isinstance(value, list) else [value]
+    return {"from_name": control, "to_name": "query", "type": "choices", "value": {"choices": choices}}
+
+
+def text(value, control):
+    return {"from_name": control, "to_name": "query", "type": "textarea", "value": {"text": [str(value)]}}
 
 
 def typed(number):
@@ -46,6 +52,9 @@ class Api:
             page = self.call("GET", "tasks/", project=self.project, fields="all", page_size=1000, page=number)
             tasks, total = tasks + page["tasks"], page["total"]
         return tasks
+
+    def merge_tasks(self):
+        return [task for task in self.tasks() if task["data"]["kind"] == "merge"]
 
     def act(self, action, tasks):
         selected = {"selectedItems": {"all": False, "included": [task["id"] for task in tasks]}}

@@ -1,13 +1,17 @@
 """Made-up features in which people are clusters."""
 
+import itertools
+
 import numpy as np
 
 from ml_backend.core.arrays import NOBODY
-from ml_backend.core.identities.answers import Answer, Verdict
+from ml_backend.core.identities.facts import Fact, Relation, Statement, Weight
 from ml_backend.core.identities.labels import Labels
 from ml_backend.core.loop import Loop
 from ml_backend.core.plan import Plan
 from ml_backend.core.retrieval.index import fit_index
+
+_ORDER = itertools.count(1)
 
 
 def clusters(people=20, views=12, noise=0.4, seed=0, width=32):
@@ -17,8 +21,22 @@ def clusters(people=20, views=12, noise=0.4, seed=0, width=32):
     return (features - features.mean(axis=0)).astype(np.float32), truth
 
 
-def person(crop, identity):
-    return Answer(str(crop), int(crop), Verdict.PERSON, int(identity))
+def said(*facts, key=None, voter=None):
+    """The next entry of a log. One with an earlier entry's key replaces that."""
+    order = next(_ORDER)
+    return Statement(key or str(order), order, facts, voter)
+
+
+def person(crop, identity, weight=Weight.VOTE, **entry):
+    return said(Fact(Relation.SAME, int(identity), (int(crop),), weight=weight), **entry)
+
+
+def same(identity, *others, weight=Weight.VOTE, **entry):
+    return said(Fact(Relation.SAME, identity, others=others, weight=weight), **entry)
+
+
+def different(identity, *others, weight=Weight.VOTE, **entry):
+    return said(Fact(Relation.DIFFERENT, identity, others=others, weight=weight), **entry)
 
 
 def loop_over(features, labelled=(), **plan):
@@ -29,4 +47,4 @@ def loop_over(features, labelled=(), **plan):
 
 def next_round(loop, waiting=(), number=1):
     held = np.isin(np.arange(len(loop.cameras)), waiting)
-    return loop.next_round(number, loop.labels.answered | held, held, None)
+    return [question.crop for question in loop.next_round(number, loop.labels.answered | held, held, None)]

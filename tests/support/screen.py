@@ -6,19 +6,25 @@ from playwright.sync_api import expect
 
 expect.set_options(timeout=60_000)
 
-FRAMED = """[...document.querySelectorAll('.reid .answers .lsf-choice')]
-    .filter(choice => choice.checkVisibility() && getComputedStyle(choice).boxShadow !== 'none')
-    .map(choice => choice.querySelector('input').name)"""
+LAPTOP = {"width": 1366, "height": 650}
+# The bar at the bottom, as a person reads it.
+BAR = """(() => { const who = document.querySelector('.reid .who-is');
+    const text = who?.checkVisibility() ? getComputedStyle(who, '::before').content.replaceAll('"', '')
+        : document.querySelector('.reid .sends')?.innerText ?? '';
+    return text.replace(/\\s+/g, ' ').trim() })()"""
 ALL_LOADED = """[...document.querySelectorAll('.reid .query img, .reid .card img')]
     .filter(image => image.checkVisibility()).every(image => image.naturalWidth === 64)"""
 SCROLLS = """(() => { const found = [];
     for (let box = document.querySelector('.reid'); box; box = box.parentElement)
         if (box.scrollHeight > box.clientHeight + 1 || box.scrollWidth > box.clientWidth + 1) found.push(box.className);
     return found })()"""
+# In the order of the cards.
+TICK_KEYS = [*"1234567890", *(f"Shift+{key}" for key in "QWERTYUIOPASDFGHJKL:ZXCVBNM<>?"), *"yuipfghjkl"]
+_WORDS = {"new": "New person|Different from all", "unsure": "Not sure", "unusable": "Unusable crop"}
 
 
 def signed_in(browser, url, email, password):
-    page = browser.new_context(viewport={"width": 1440, "height": 900}).new_page()
+    page = browser.new_context(viewport=LAPTOP).new_page()
     page.set_default_timeout(60_000)
     page.goto(url)
     page.fill("#email", email)
@@ -28,40 +34,84 @@ def signed_in(browser, url, email, password):
     return page
 
 
+def bar_for(*values):
+    """A pattern for the bar when Submit would send just these values."""
+    if values[0] in _WORDS:
+        return f"^Submit sends: ({_WORDS[values[0]]})$"
+    titles = (value.replace("id:", "#").replace("crop:", "(Crop|Track) ") for value in values)
+    return "^Submit sends: (Same person as|Merge with) " + " ".join(f"{title}( [^#]*)?" for title in titles) + "$"
+
+
 class Screen:
-    def __init__(self, page, site):
-        self.page = page
-        page.goto(f"{site.login['url']}/projects/{site.api.project}/data")
+    """It opens the project's stream of tasks."""
+
+    def __init__(self, page, site, project=None):
+        self.page, self._address = page, f"{site.login['url']}/projects/{project or site.api.project}/data"
+        page.goto(self._address)
         self._load_next(page.get_by_text("Label All Tasks").click)
 
     def _load_next(self, action):
         with self.page.expect_response(lambda response: "next_task" in response.url) as served:
             action()
-        self.task = served.value.json()
-        expect(self.page.locator(f'.reid .query img[src="{self.task["data"]["image"]}"]')).to_be_visible()
-        self.expect_framed(self.task["data"]["suggested"][0]["value"])
-        if self.task["predictions"]:
-            self.page.wait_for_selector(".reid .answers input:checked", state="attached")
+        self._wait_for(served.value.json())
+        if not self.task["drafts"]:
+            self.expect_sends(self.prefill)
+
+    def _wait_for(self, task):
+        self.task = task
+        expect(self.page.locator('.reid input[name="receipt"]')).to_have_value(task["data"]["receipt"])
+        expect(self.page.locator(".reid .words label").last).to_be_visible()
+
+    def reload(self):
+        self._load_next(self.page.reload)
+
+    def open_from_list(self, task):
+        self.page.goto(f"{self._address}?task={task['id']}")
+        self._wait_for(task)
 
     @property
     def prefill(self):
-        return self.task["predictions"][0]["result"][0]["value"]["choices"][0]
+        predictions = self.task["predictions"]
+        return predictions[0]["result"][0]["value"]["choices"][0] if predictions else "new"
+
+    def key_of(self, value):
+        return TICK_KEYS[[answer["value"] for answer in self.task["data"]["answers"]].index(value)]
 
     def press(self, *keys):
         for key in keys:
             self.page.keyboard.press(key)
 
-    def expect_framed(self, value):
-        self.page.wait_for_function(f"value => String({FRAMED}) === value", arg=value)
+    def expect_bar(self, pattern):
+        self.page.wait_for_function(f"pattern => new RegExp(pattern).test({BAR})", arg=pattern)
 
-    def choose(self, key, value):
+    def expect_sends(self, *values):
+        self.expect_bar(bar_for(*values))
+
+    def choose(self, key, *values):
+        """Presses a key, after which Submit must send these values."""
         self.press(key)
-        self.expect_framed(value)
+        self.expect_sends(*values)
+
+    def tick_only(self, *values):
+        """On a task that is as it was served. The values are in the order of their cards."""
+        self.press(*(self.key_of(value) for value in sorted({self.prefill, "new"} ^ {*values, "new"})))
+        self.expect_sends(*values or ["new"])
+
+    def give_number(self, number):
+        self.press("o", "Tab", *str(number), "Tab")
 
     def finish(self, key="Control+Enter"):
         task = self.task
         self._load_next(lambda: self.press(key))
         return task
+
+    def save(self):
+        """Submits or updates a task that was opened from the list, and returns the annotation."""
+        with self.page.expect_response(
+            lambda response: "/annotations" in response.url and response.request.method in ("POST", "PATCH")
+        ) as saved:
+            self.press("Control+Enter")
+        return saved.value.json()
 
     def visible_cards(self):
         return [

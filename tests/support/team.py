@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 
 import httpx
 
-from ml_backend.core.identities.answers import Verdict
+from ml_backend.core.questions.question import Verdict
 from tests.support.api import cards, choice
 
 
@@ -50,7 +50,7 @@ class Team:
             api.call("DELETE", f"annotations/{own.pop()}/")
         elif task := api.next_task():
             if task["data"]["kind"] == "merge":
-                api.submit(task, choice("different"))
+                api.submit(task, choice("new"))
             elif dice > 0.95:
                 api.submit(task, was_cancelled=True)
             else:
@@ -66,10 +66,8 @@ def differences(site, workspace):
         for annotation in task["annotations"]:
             said = "skipped" if annotation["was_cancelled"] else annotation["result"][0]["value"]["choices"][0]
             theirs.add((annotation["id"], task["meta"]["reid_question"], said))
-    for entry in {entry.annotation: entry for _, entry in workspace.log.since(0)}.values():
-        said = str(entry.verdict)
-        if entry.verdict is Verdict.PERSON:
-            said = "new" if entry.said_new else f"id:{entry.identity}"
+    for entry in {entry.annotation: entry for entry in workspace.log.since(0)}.values():
+        said = {Verdict.NONE: "new", Verdict.TICKED: f"id:{entry.person}"}.get(entry.verdict, str(entry.verdict))
         if entry.verdict is not Verdict.DELETED:
             ours.add((entry.annotation, entry.question, said))
     return theirs ^ ours

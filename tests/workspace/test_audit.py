@@ -2,7 +2,6 @@ import json
 import re
 import shutil
 
-from ml_backend.core.questions.reviews import Lineup
 from ml_backend.workspace.questions import State
 from ml_backend.workspace.workspace import Workspace
 from tests.support.command import Reid
@@ -37,6 +36,6 @@ def test_an_audit_embeds_ranks_pictures_and_queues(drawn, tmp_path):
 
     assert str(wrong) in reid("audit", "--queue-suspects", 1)
     with Workspace.open(reid.workspace) as workspace:
-        lineup, *crops = (question.subject for question in workspace.questions.in_state(State.PLANNED))
-    assert lineup == Lineup(twins[1], (twins[0], *lineup.candidates[1:]))
-    assert crops == [each["crop"] for each in found["suspects"][:3]]
+        merge, *crops = (asked.question for asked in workspace.questions.in_state(State.PLANNED))
+    assert [merge.cards[0].number, merge.anchor.number] == twins
+    assert [question.crop for question in crops] == [each["crop"] for each in found["suspects"][:3]]

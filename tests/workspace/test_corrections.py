@@ -11,17 +11,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ml_backend.core.arrays import NOBODY
-from ml_backend.core.questions.reviews import Lineup
+from ml_backend.core.questions.question import Question, Subject
 from ml_backend.curation.corrections import Corrector
-from ml_backend.curation.history import read_history
 from ml_backend.errors import ReidError
 from ml_backend.labelling.recording import record_deletion
 from ml_backend.labelling.session import Session
+from ml_backend.labelstudio.tasks import value_of
 from ml_backend.workspace.questions import Kind
 from ml_backend.workspace.workspace import Workspace
 from tests.support.command import Reid
 from tests.support.desk import Desk
-from tests.support.rules import identities_by_the_rules
+from tests.support.rules import broken_rules
 
 
 @pytest.fixture
@@ -99,43 +99,73 @@ def test_an_answer_that_names_a_merged_number_lands_in_the_merged_identity_and_l
 
 
 def test_an_annotators_merge_can_be_edited_or_overruled(desk, reid):
-    question = desk.ask(Lineup(3, (1, 2)), Kind.REVIEW)
-    desk.say(question, "same:2")
+    question = desk.ask(Question.about_identities(3, 1, 2), Kind.REVIEW)
+    desk.say(question, "id:2")
     assert desk.identities()[4] == 2
-    desk.say(question, "different")
+    desk.say(question, "new")
     assert (desk.identities()[4], desk.workspace.labels().merges.apart()) == (3, {(1, 3), (2, 3)})
-    desk.say(question, "same:1")
-    assert (desk.identities()[4], desk.workspace.labels().merges.apart()) == (1, set())
-    [change] = read_history(desk.workspace)
+    desk.say(question, "id:1")
+    assert (desk.identities()[4], desk.workspace.labels().merges.apart()) == (1, {(1, 2)})
+    [change] = desk.history()
     reid("undo", change.number)
-    desk.say(question, "same:1")
+    desk.say(question, "id:1")
     assert desk.identities()[4] == 3
     assert "undone already" in reid.refusal("undo", change.number)
 
 
-def test_an_answer_for_the_other_kind_of_question_or_for_no_card_counts_for_nothing(desk):
-    for value in ("same:2", "id:1", "new", "unusable"):
-        desk.say(desk.ask(Lineup(3, (1,)), Kind.REVIEW), value)
-    for value in ("same:1", "different"):
+def test_an_answer_that_the_screen_cannot_give_counts_for_nothing(desk):
+    for value in ("id:9", "crop:5", "unusable"):
+        desk.say(desk.ask(Question.about_identities(3, 1), Kind.REVIEW), value)
+    for value in ("id:9", "crop:0", ["id:1", "unsure"]):
         desk.say(desk.ask(5), value)
     assert (desk.identities(), desk.workspace.log.standing_answers()) == ([1, 1, 2, 2, 3, NOBODY], 5)
 
 
+@pytest.mark.parametrize("by_the_lead", [True, False])
+def test_a_merge_keeps_both_names_until_it_is_named_again_or_undone(desk, reid, by_the_lead):
+    reid("name", 1, "Ann")
+    reid("name", 2, "Red coat")
+    reid("merge", 1, 2) if by_the_lead else desk.say(desk.ask(Question.about_identities(2, 1)), "id:1")
+    merge = desk.workspace.log.last_seq()
+    assert desk.workspace.labels().names == {1: "Ann / Red coat"}
+    reid("name", 2, "Ann Lee")
+    assert desk.workspace.labels().names == {1: "Ann Lee"}
+    reid("undo", merge)
+    assert desk.workspace.labels().names == {1: "Ann Lee", 2: "Red coat"}
+
+
+def test_a_merge_keeps_the_names_that_an_import_gave(drawn, tmp_path):
+    reid = Reid(tmp_path)
+    reid("import", drawn)
+    names = {row["identity"]: row["name"] for row in reid.exported()}
+    reid("merge", 1, 2)
+    assert {row["name"] for row in reid.exported() if row["identity"] == "1"} == {f"{names['1']} / {names['2']}"}
+
+
+def test_the_lead_can_keep_two_identities_apart(desk, reid):
+    question = desk.ask(Question.about_identities(2, 1), Kind.CONTRADICTION)
+    assert "Kept #2 apart from #1" in reid("keep-apart", 1, 2)
+    desk.say(question, "id:1")
+    assert desk.identities()[:4] == [1, 1, 2, 2]
+    reid("undo")
+    assert desk.identities()[:4] == [1, 1, 1, 1]
+
+
 def test_the_leads_word_holds_against_a_late_same_under_another_number(desk, reid):
-    late = desk.ask(Lineup(3, (1,)), Kind.REVIEW)
-    desk.say(desk.ask(Lineup(3, (2,)), Kind.REVIEW), "same:2")
+    late = desk.ask(Question.about_identities(3, 1), Kind.REVIEW)
+    desk.say(desk.ask(Question.about_identities(3, 2), Kind.REVIEW), "id:2")
     reid("undo", desk.workspace.log.last_seq())
     reid("merge", 1, 2)
-    desk.say(late, "same:1")
+    desk.say(late, "id:1")
     assert desk.identities()[:5] == [1, 1, 1, 1, 3]
 
 
 def test_undoing_a_merge_parts_them_though_an_annotator_said_the_same(desk, reid):
-    question = desk.ask(Lineup(2, (1,)), Kind.REVIEW)
+    question = desk.ask(Question.about_identities(2, 1), Kind.REVIEW)
     reid("merge", 1, 2)
-    desk.say(question, "same:1")
+    desk.say(question, "id:1")
     reid("undo")
-    assert (desk.identities()[:4], len(read_history(desk.workspace))) == ([1, 1, 2, 2], 1)
+    assert (desk.identities()[:4], len(desk.history())) == ([1, 1, 2, 2], 1)
 
 
 def test_the_lead_can_side_with_a_new_person_who_has_no_other_crop(desk, reid):
@@ -155,18 +185,19 @@ def test_saving_an_unchanged_answer_again_changes_nothing(desk):
 
 
 def test_different_says_nothing_of_a_candidate_who_had_no_card(desk):
-    desk.say(desk.ask(4, Kind.TWICE), "unsure", by=2)
-    desk.say(desk.ask(Lineup(1, (2, 3)), Kind.REVIEW), "different")
+    desk.say(desk.ask(4, Kind.TWICE), "unusable", by=2)
+    desk.say(desk.ask(Question.about_identities(1, 2, 3), Kind.REVIEW), "new")
     assert desk.workspace.labels().merges.apart() == {(1, 2)}
 
 
 CROP, NUMBER, EARLIER, BY = st.integers(0, 7), st.integers(1, 5), st.integers(0, 99), st.integers(1, 3)
-VALUE = st.sampled_from(["new", "new", "unsure", "unusable", "different"]) | NUMBER.flatmap(
-    lambda number: st.sampled_from([f"id:{number}", f"same:{number}"])
-)
+CARD = NUMBER.map(Subject.identity) | CROP.map(Subject.crop)
+VALUE = st.sampled_from(["new", "new", "unsure", "unusable"]) | st.lists(CARD.map(value_of), min_size=1, max_size=2)
+KIND = st.sampled_from([Kind.FIRST, Kind.FIRST, Kind.REVIEW, Kind.SETTLE, Kind.CONTRADICTION])
+TOGETHER = [(0, 1), (4, 5)]
 STEP = st.one_of(
-    st.tuples(st.just("answer"), CROP, st.sampled_from([Kind.FIRST, Kind.REVIEW]), VALUE, BY),
-    st.tuples(st.just("compare"), NUMBER, NUMBER, st.booleans(), BY),
+    st.tuples(st.just("answer"), CROP, KIND, VALUE, BY),
+    st.tuples(st.just("compare"), st.lists(CARD, min_size=2, max_size=4, unique=True), KIND, st.integers(0, 2), BY),
     st.tuples(st.just("edit"), EARLIER, VALUE),
     st.tuples(st.sampled_from(["repeat", "delete", "undo"]), EARLIER),
     st.tuples(st.just("merge"), NUMBER, NUMBER),
@@ -180,12 +211,13 @@ def take(step, desk, lead, given):
         case "answer", crop, kind, value, by:
             question = desk.ask(crop, kind)
             given.append((question, desk.say(question, value, by)))
-        case "compare", first, second, same, by if first != second:
-            question = desk.ask(Lineup(first, (second,)), Kind.REVIEW)
-            given.append((question, desk.say(question, f"same:{second}" if same else "different", by)))
+        case "compare", (anchor, *cards), kind, ticks, by:
+            question = desk.ask(Question(anchor, tuple(cards)), kind)
+            ticked = [value_of(card.subject) for card in desk.shown(question).cards[:ticks]]
+            given.append((question, desk.say(question, ticked or "new", by)))
         case "edit", earlier, value:
             question, annotation = given[earlier % len(given)]
-            given.append((question, desk.say(question, value, annotation.annotator)))
+            given.append((question, desk.say(question, value, annotation.completed_by)))
         case "repeat", earlier:
             assert not desk.record(*given[earlier % len(given)])
         case "delete", earlier:
@@ -197,23 +229,24 @@ def take(step, desk, lead, given):
             lead.split(desk.identities()[crop], [crop])
         case "move", crop, target:
             lead.move([crop], target)
-        case "undo", earlier if history := read_history(desk.workspace):
+        case "undo", earlier if history := desk.history():
             lead.undo(history[earlier % len(history)].number)
 
 
 @given(st.lists(STEP, min_size=10, max_size=40))
-def test_any_sequence_gives_the_same_identities_live_as_replayed_from_the_log(steps):
+def test_any_sequence_gives_the_same_identities_live_as_replayed_and_none_holds_a_different(steps):
     with tempfile.TemporaryDirectory() as folder:
-        desk, given = Desk(Path(folder), crops=8), []
+        desk, given = Desk(Path(folder), crops=8, together=TOGETHER), []
         # The lead works through a connection of their own, as a command does.
         with desk.workspace, Workspace.open(Path(folder)) as other:
             lead = Corrector(Session(other, desk.session.plan), "lead")
             for step in [*(("answer", crop, Kind.FIRST, "new", 1) for crop in range(4)), *steps]:
                 with suppress(ReidError):
                     take(step, desk, lead, given)
-                log = [entry.answer() for _, entry in other.log.since(0)]
+                log = [entry.statement() for entry in other.log.since(0)]
                 with desk.session.current() as loop:
-                    assert loop.labels.identity.tolist() == desk.identities() == identities_by_the_rules(8, log)
+                    assert loop.labels.identity.tolist() == desk.identities()
+                    assert broken_rules(log, loop.labels, TOGETHER) == []
             with desk.session.current() as loop, Session(other, loop.plan).current() as replayed:
                 for crop in range(8):
                     live, fresh = (

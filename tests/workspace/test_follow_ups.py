@@ -3,10 +3,9 @@
 import pytest
 
 from ml_backend.core.arrays import NOBODY
-from ml_backend.core.questions.reviews import Lineup
+from ml_backend.core.questions.question import Question
 from ml_backend.curation import statistics
 from ml_backend.curation.corrections import Corrector
-from ml_backend.curation.history import read_history
 from ml_backend.labelling.follow_ups import FollowUps
 from ml_backend.labelling.recording import record_deletion
 from ml_backend.workspace.questions import Kind
@@ -27,7 +26,7 @@ def test_not_sure_is_asked_again_up_to_a_limit(desk):
     desk.label((0, "unsure"))
     for annotator in (2, 3, 4):
         [again] = follow_up(desk)
-        assert (again.subject, again.kind, follow_up(desk)) == (0, Kind.SETTLE, [])
+        assert (again.crop, again.kind, follow_up(desk)) == (0, Kind.SETTLE, [])
         desk.say(again.id, "unsure", annotator)
     assert (follow_up(desk), desk.workspace.labels().unsettled) == ([], {0})
 
@@ -70,17 +69,18 @@ def test_a_crop_that_is_asked_again_is_not_on_its_own_card_and_new_person_agrees
 def test_two_who_create_one_person_at_the_same_moment_get_a_merge_question(desk):
     desk.label((4, "new"))
     first, second = desk.ask(0), desk.ask(1)
-    desk.say(first, "new", by=2, lead_time=30)
+    desk.say(first, "new", by=2)
     desk.push()
-    desk.say(second, "new", by=3, lead_time=30)
+    desk.say(second, "new", by=3)
     [clash] = follow_up(desk)
-    assert (clash.kind, clash.subject.identity, clash.subject.candidates[0]) == (Kind.CLASH, 3, 2)
+    assert (clash.kind, clash.question) == (Kind.CLASH, Question.about_identities(3, 2))
+    desk.say(clash.id, "id:2")
+    assert desk.identities()[:2] == [2, 2]
 
 
 def test_a_colleagues_person_who_had_a_card_raises_no_question(desk):
     desk.label((0, "new"))
-    desk.workspace.database.rows("UPDATE identities SET created_at = created_at - 60")
-    desk.say(desk.ask(1), "new", by=2, lead_time=5)
+    desk.say(desk.ask(1), "new", by=2)
     assert follow_up(desk) == []
 
 
@@ -89,30 +89,60 @@ def test_later_answers_stay_together_when_the_first_is_edited_or_deleted(desk):
     edit = desk.say(founding, "id:1")
     assert desk.identities()[:4] == [1, 1, 2, 2]
     [question] = follow_up(desk)
-    assert (question.subject, follow_up(desk)) == (Lineup(2, (1,)), [])
+    assert (question.question, follow_up(desk)) == (Question.about_identities(2, 1), [])
     desk.say(question.id, "unsure")
     [again] = follow_up(desk)
-    desk.say(again.id, "same:1", by=2)
+    desk.say(again.id, "id:1", by=2)
     record_deletion(desk.workspace, founding, edit.id)
     assert (desk.identities()[:4], follow_up(desk)) == ([1, NOBODY, 1, 1], [])
 
 
-def test_a_tie_about_a_merge_goes_to_a_third(desk):
+def test_a_contradiction_about_a_merge_goes_to_a_third(desk):
     desk.label((0, "new"), (1, "new"), (4, "new"))
-    first, second = desk.ask(Lineup(2, (1, 3)), Kind.REVIEW), desk.ask(Lineup(2, (1,)), Kind.CLASH)
-    desk.say(first, "different")
-    desk.say(second, "same:1", by=2)
+    first, second = (
+        desk.ask(Question.about_identities(2, 1, 3), Kind.REVIEW),
+        desk.ask(Question.about_identities(2, 1), Kind.CLASH),
+    )
+    desk.say(first, "new")
+    desk.say(second, "id:1", by=2)
     [third] = follow_up(desk)
-    assert (desk.identities()[:2], read_history(desk.workspace)) == ([1, 2], [])
-    desk.say(third.id, "same:1", by=3)
+    assert (desk.identities()[:2], desk.history()) == ([1, 2], [])
+    assert (third.kind, FollowUps(desk.session).not_for(third)) == (Kind.CONTRADICTION, {2})
+    desk.say(third.id, "id:1", by=3)
     assert (desk.identities()[:2], follow_up(desk)) == ([1, 1], [])
+
+
+@pytest.mark.parametrize(("decided", "identities"), [("id:1", [1, 1, 1]), ("new", [1, 2, NOBODY])])
+def test_ticking_two_people_who_were_told_apart_asks_about_them_and_then_about_the_crop(desk, decided, identities):
+    for crop in (0, 1):
+        desk.say(desk.ask(crop), "new")
+    desk.say(desk.ask(2), ["id:1", "id:2"])
+    [again] = follow_up(desk)
+    assert (desk.identities()[:3], again.question) == ([1, 2, NOBODY], Question.about_identities(2, 1))
+    # Someone who works alone must be able to answer it.
+    assert FollowUps(desk.session).not_for(again) == set()
+    desk.say(again.id, decided)
+    assert desk.identities()[:3] == identities
+    for asked in follow_up(desk):
+        desk.say(asked.id, "id:2")
+    assert (desk.identities()[2], follow_up(desk)) == (identities[1], [])
+
+
+def test_two_tracks_in_one_frame_stay_two_people_whatever_is_answered(tmp_path):
+    desk = Desk(tmp_path, together=[(0, 1)])
+    desk.label((0, "new"), (2, "new"), (3, "new"))
+    merge = desk.ask(Question.about_identities(2, 1), Kind.REVIEW)
+    desk.label((1, "id:2"))
+    desk.say(merge, "id:1")
+    desk.say(desk.ask(1, Kind.REVIEW), "id:1", version="unseen")
+    assert desk.identities()[0] == 1 != desk.identities()[1]
 
 
 def test_what_the_lead_settles_is_withdrawn_unless_it_is_on_someones_screen(desk):
     desk.label((0, "new"), (1, "new"), (2, "unsure"), (3, "unsure"))
     settling, held = follow_up(desk)
-    desk.workspace.questions.mark_served(held.id)
-    merging = desk.ask(Lineup(2, (1,)), Kind.REVIEW)
+    desk.workspace.questions.mark_served(held.id, None)
+    merging = desk.ask(Question.about_identities(2, 1), Kind.REVIEW)
     assert FollowUps(desk.session).moot_tasks() == []
     Corrector(desk.session, "lead").merge(1, 2)
     Corrector(desk.session, "lead").move([2, 3], "1")

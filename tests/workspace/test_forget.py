@@ -10,10 +10,9 @@ import pytest
 from ml_backend.core.plan import Plan
 from ml_backend.curation import erasure
 from ml_backend.curation.corrections import Corrector
-from ml_backend.curation.history import read_history
 from ml_backend.errors import ReidError
 from ml_backend.jobs.coordinator import Coordinator
-from ml_backend.jobs.model_jobs import run_build
+from ml_backend.labelling.building import run_build
 from ml_backend.labelling.session import Session
 from ml_backend.settings import Settings
 from ml_backend.workspace.questions import Kind
@@ -131,7 +130,7 @@ def test_a_forgotten_number_or_name_does_not_come_back_through_another_crop(tmp_
         erasure.forget(desk.session, {0}, set(), "lead")
     lead.undo(moved)
     assert desk.workspace.labels().members == {}
-    assert "Alice" not in str([change.summary for change in read_history(desk.workspace)])
+    assert "Alice" not in str([change.summary for change in desk.history()])
 
 
 def test_a_roll_back_to_before_an_import_embeds_the_new_crops_with_the_old_weights(reid, drawn):
@@ -139,9 +138,9 @@ def test_a_roll_back_to_before_an_import_embeds_the_new_crops_with_the_old_weigh
     reid("audit")
     with Workspace.open(reid.workspace) as workspace:
         coordinator = Coordinator(workspace, SETTINGS, None)
-        workspace.models.request_roll_back("v1")
+        workspace.state.roll_back_to = "v1"
         job = coordinator.advance_models()
         run_build(job, SETTINGS)
         coordinator.advance_models()
         assert job.version.weights.read_bytes() == workspace.paths.version("v1").weights.read_bytes()
-        assert (workspace.published().model, job.version.card().crops) == (job.name, 144 + 24)
+        assert (workspace.state.published.model, job.version.card().crops) == (job.name, 144 + 24)

@@ -31,13 +31,23 @@ def assert_whole(folder):
         labels = workspace.labels()
         assert labels.identity.tolist() == [1, 1, 1, -1, 3, 3, -1, -1]
         assert (labels.names, labels.unsettled, bool(labels.unusable[6])) == ({3: "Red hat"}, {3}, True)
-        assert [change.action for change in read_history(workspace)] == ["name", "merge"]
-        assert (workspace.log.standing_answers(), workspace.published().model) == (7, "v0")
+        assert [change.action for change in read_history(workspace, labels.merges)] == ["name", "merge"]
+        assert (workspace.log.standing_answers(), workspace.state.published.model) == (7, "v0")
 
 
 @pytest.mark.parametrize("number", range(1, FORMAT + 1))
 def test_every_released_format_opens_whole(number, tmp_path):
     assert_whole(written_in(number, tmp_path))
+
+
+def test_an_upgraded_database_has_the_tables_and_columns_of_a_new_one(tmp_path):
+    def schema(workspace):
+        names = workspace.database.rows("SELECT name FROM sqlite_master WHERE name NOT LIKE 'sqlite%'")
+        return {n: {row[1:3] for row in workspace.database.rows(f"PRAGMA table_info({n})")} for (n,) in names}
+
+    with Workspace.open(written_in(1, tmp_path / "old")) as old, Workspace(Paths.created(tmp_path / "new")) as new:
+        assert schema(old) == schema(new)
+        assert old.database.rows("PRAGMA foreign_key_check") == []
 
 
 def test_a_newer_format_is_refused_by_name_and_left_alone(tmp_path):

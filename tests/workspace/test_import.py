@@ -3,10 +3,10 @@ import shutil
 
 import numpy as np
 import pytest
+from ml_backend.core.identities.answers import Verdict
 from PIL import Image
 
 from ml_backend import api
-from ml_backend.core.identities.answers import Verdict
 from ml_backend.curation import importing
 from ml_backend.workspace.log import Entry
 from ml_backend.workspace.questions import Kind

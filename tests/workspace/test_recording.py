@@ -3,11 +3,12 @@
 import itertools
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from ml_backend.core.arrays import NOBODY
+from ml_backend.core.questions.question import Question, Subject
+from ml_backend.curation import statistics
 from ml_backend.labelling.recording import record_deletion
+from ml_backend.workspace.questions import Kind
 from tests.support.api import choice, typed
 from tests.support.desk import Desk, annotation
 
@@ -18,44 +19,6 @@ def desk(tmp_path):
     for crop in range(3):
         desk.ask(crop)
     return desk
-
-
-@pytest.mark.parametrize(
-    ("given", "reading"),
-    [
-        (annotation(choice("p2", "page"), typed(9), choice("id:4"), choice("new", "suggested")), ("person", 4)),
-        (annotation(choice("id:4", "suggested")), ("person", 4)),
-        (annotation(choice("new")), ("person", NOBODY)),
-        (annotation(choice("other"), typed(9)), ("person", 9)),
-        (annotation(choice("same:7")), ("same", 7)),
-        (annotation(choice("different")), ("different", NOBODY)),
-        (annotation(choice("unusable")), ("unusable", NOBODY)),
-        (annotation(choice("unsure")), ("unsure", NOBODY)),
-        (annotation(choice("id:4"), was_cancelled=True), ("skipped", NOBODY)),
-        (annotation(choice("id:4"), parent_prediction=3), ("void", NOBODY)),
-        (annotation(choice("id:4"), parent_prediction=3, updated_by=1), ("person", 4)),
-        (annotation(choice("other"), choice("id:4", "suggested")), ("void", NOBODY)),
-        (annotation(choice("other"), typed(-1)), ("void", NOBODY)),
-        (annotation(choice("other"), typed(1.5)), ("void", NOBODY)),
-        (annotation(choice("id:" + "9" * 30)), ("void", NOBODY)),
-        (annotation(), ("void", NOBODY)),
-    ],
-)
-def test_what_an_annotation_says(given, reading):
-    assert given.reading() == reading
-
-
-JSON = st.recursive(
-    st.none() | st.floats() | st.integers() | st.sampled_from(["answer", "number", "other", "suggested"]),
-    lambda inner: (
-        st.lists(inner) | st.dictionaries(st.sampled_from(["from_name", "value", "choices", "number"]), inner)
-    ),
-)
-
-
-@given(JSON)
-def test_nonsense_is_no_answer(result):
-    assert annotation(result=result).reading() == ("void", NOBODY)
 
 
 @pytest.mark.parametrize("order", list(itertools.permutations(range(3))))
@@ -87,6 +50,72 @@ def test_a_number_that_nobody_has_sends_the_crop_back_to_the_pool(desk):
     desk.record(2, annotation(choice("new"), number=2))
     assert desk.identities() == [NOBODY, 1, NOBODY]
     assert desk.workspace.questions.get(1).state == "returned"
+
+
+@pytest.fixture
+def crowd(tmp_path):
+    """Identities 1 to 30 are known."""
+    desk = Desk(tmp_path, crops=124)
+    desk.label(*((crop, "new") for crop in range(0, 120, 4)))
+    return desk
+
+
+def rejected(desk):
+    facts = desk.workspace.log.since(0)[-1].facts
+    return [other for fact in facts if fact.relation == "different" for other in fact.others]
+
+
+def on_page(shown, *pages):
+    return [card.subject.number for page in pages for card in shown.page(page)]
+
+
+@pytest.mark.parametrize(("page", "opened"), [(1, [1]), (3, [1, 3])])
+def test_only_cards_on_pages_that_were_opened_are_logged_as_rejected(crowd, page, opened):
+    question = crowd.ask(120)
+    crowd.say(question, "new", page=page)
+    assert rejected(crowd) == on_page(crowd.shown(question), *opened)
+
+
+def test_a_person_given_by_number_rejects_no_page_before_theirs(crowd):
+    question = crowd.ask(120)
+    crowd.record(question, annotation(choice("other"), typed(on_page(crowd.shown(question), 3)[0])))
+    assert rejected(crowd) == on_page(crowd.shown(question), 1)
+
+
+@pytest.mark.parametrize("is_named", [True, False])
+def test_an_answer_is_about_the_version_that_was_seen_and_not_the_latest(crowd, is_named):
+    question = crowd.ask(120)
+    seen = crowd.shown(question)
+    crowd.workspace.questions.mark_served(question, seen.version)
+    crowd.label((121, "new"))
+    latest = on_page(crowd.rewrite(question), 1)
+    assert latest[0] == 31
+    crowd.say(question, "new", version=seen.version) if is_named else crowd.record(question, annotation(choice("new")))
+    assert rejected(crowd) == [number for number in on_page(seen, 1) if is_named or number in latest]
+
+
+def test_ticking_several_cards_says_that_they_are_all_one_person(crowd):
+    crowd.say(crowd.ask(1), ["id:7", "id:1"])
+    question = Question(Subject.crop(120), tuple(map(Subject.crop, (121, 122, 2))))
+    crowd.say(crowd.ask(question), ["crop:121", "crop:122"])
+    identities = crowd.identities()
+    assert [identities[crop] for crop in (0, 1, 24, 120, 121, 122, 2)] == [1, 1, 1, 31, 31, 31, NOBODY]
+
+
+@pytest.mark.parametrize("kind", [Kind.REVIEW, Kind.REQUESTED, Kind.TWICE])
+@pytest.mark.parametrize("by", [1, 2])
+def test_not_sure_about_a_labelled_crop_leaves_its_label(crowd, kind, by):
+    crowd.say(crowd.ask(4, kind), "unsure", by)
+    assert (crowd.identities()[4], crowd.workspace.labels().unsettled) == (2, set())
+
+
+def test_an_edit_is_credited_to_the_colleague_who_made_it(desk):
+    desk.record(1, annotation(choice("new"), completed_by=1, updated_by=1))
+    desk.record(1, annotation(choice("unusable"), at=2, completed_by=1, updated_by=2))
+    assert [(each.name, each.answers) for each in statistics.annotator_figures(desk.workspace, {})] == [
+        ("annotator 2", 1)
+    ]
+    assert [claim.voter for claim in desk.workspace.labels().said_of(0)] == [2]
 
 
 def test_a_listing_overrides_only_what_is_older_than_itself(desk):

@@ -7,11 +7,12 @@ import time
 import numpy as np
 import pytest
 
-from ml_backend.core.identities.answers import Verdict
+from ml_backend.core.identities.facts import Fact, Relation
+from ml_backend.core.questions.question import Question, Verdict
 from ml_backend.datasets.drawn import draw_dataset
 from ml_backend.errors import ReidError
 from ml_backend.jobs.coordinator import Coordinator
-from ml_backend.jobs.model_jobs import run_build
+from ml_backend.labelling.building import run_build
 from ml_backend.settings import Settings
 from ml_backend.workspace.log import Entry
 from ml_backend.workspace.questions import Kind
@@ -45,7 +46,7 @@ def test_crops_imported_later_are_embedded(reid, drawn):
     reid("train")
     assert models(reid) == [("embed", "published"), ("embed", "published"), ("train", "published")]
     with Workspace.open(reid.workspace) as workspace:
-        assert len(workspace.load_index(workspace.published()).embeddings) == 144 + 24
+        assert len(workspace.load_index(workspace.state.published).embeddings) == 144 + 24
 
 
 def test_old_models_are_pruned_but_never_the_one_in_use(reid, drawn):
@@ -57,7 +58,7 @@ def test_old_models_are_pruned_but_never_the_one_in_use(reid, drawn):
         reid("train", REID_KEEP_MODELS="3")
     assert on_disk() == ["v1", "v2", "v3"]
     with Workspace.open(reid.workspace) as workspace:
-        workspace.models.request_roll_back("v1")
+        workspace.state.roll_back_to = "v1"
         Coordinator(workspace, Settings(keep_models=1), None).advance_models()
     assert (on_disk(), reid.status()["model_version"]) == (["v1"], "v1")
     assert not any((reid.workspace / "jobs").iterdir())
@@ -118,9 +119,10 @@ def test_a_burst_of_answers_and_of_requests_causes_one_training(reid, drawn, mon
     monkeypatch.setattr(time, "time", lambda: now)
     with Workspace.open(reid.workspace) as workspace:
         coordinator = Coordinator(workspace, settings, None)
-        workspace.questions.plan([(crop, Kind.FIRST) for crop in range(30)], 1)
+        workspace.questions.plan([(Question.about_crop(crop), Kind.FIRST) for crop in range(30)], 1)
         for crop in range(30):
-            workspace.log.append(Entry(crop, Verdict.PERSON, crop % 5 + 1, question=crop + 1, annotation=crop))
+            fact = Fact(Relation.SAME, crop % 5 + 1, (crop,))
+            workspace.log.append(Entry((fact,), Verdict.TICKED, question=crop + 1, annotation=crop))
             now += 0.5
             assert coordinator.advance_models() is None
         now += 2

@@ -27,6 +27,9 @@ class Tracks:
         """Those of this crop's track."""
         return self._crops.get(int(self.lead[crop]), (crop,))
 
+    def rival_leads(self, crop: int) -> Sequence[int]:
+        """The tracks that share a frame with this crop's."""
+        return self._rivals.get(int(self.lead[crop]), ())
+
     def rivals(self, crop: int) -> list[int]:
-        """The crops of each track that shares a frame with this crop's."""
-        return [each for lead in self._rivals.get(int(self.lead[crop]), ()) for each in self.crops(lead)]
+        return [each for lead in self.rival_leads(crop) for each in self.crops(lead)]

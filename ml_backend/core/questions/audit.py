@@ -1,6 +1,5 @@
 """Likely wrong labels and likely duplicate identities. Each list is worst first."""
 
-from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +7,7 @@ from scipy import sparse
 from scipy.special import expit
 
 from ml_backend.core.arrays import NOBODY, Floats, Ints, class_centres, row_blocks, unit
-from ml_backend.core.identities.answers import Pair
+from ml_backend.core.identities.facts import Pair
 from ml_backend.core.identities.labels import Labels
 from ml_backend.core.retrieval.index import Index
 
@@ -68,7 +67,7 @@ def find_duplicates(index: Index, labels: Labels) -> list[Duplicate]:
         return []
     older, younger, standing_out = _nearest_pairs(unit(means))
     pairs = list(zip(identities[older].tolist(), identities[younger].tolist(), strict=True))
-    passes, sizes = _times_passed_over(labels), np.bincount(identity[identity != NOBODY])[identities]
+    passes, sizes = labels.merges.passed_over(), np.bincount(identity[identity != NOBODY])[identities]
     links = _links(index.graph, identity, identities)
     ends = links.sum(axis=1) + 2
     odds = (
@@ -104,10 +103,3 @@ def _links(graph: sparse.csr_array, identity: Ints, identities: Ints) -> sparse.
     entries = np.ones(len(crops)), (crops, np.searchsorted(identities, identity[crops]))
     membership = sparse.csr_array(entries, shape=(len(identity), len(identities)))
     return (membership.T @ (graph > 0) @ membership).tocsr()
-
-
-def _times_passed_over(labels: Labels) -> Counter[Pair]:
-    """How often an annotator went past one identity's card to choose or create the other."""
-    asked = np.unique(labels.tracks.lead[labels.answered]).tolist()
-    answers = (answer for crop in asked for answer in labels.standing(crop))
-    return Counter(labels.merges.current_pair(answer.identity, card) for answer in answers for card in answer.others)

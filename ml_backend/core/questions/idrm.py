@@ -1,7 +1,6 @@
 """Identity recommendation (IDRM, section III-D): known people, ranked for one crop."""
 
 from dataclasses import dataclass
-from itertools import takewhile
 
 import numpy as np
 
@@ -9,7 +8,6 @@ from ml_backend.core.arrays import NOBODY, Floats, Ints, Mask, unit
 from ml_backend.core.identities.labels import Labels
 from ml_backend.core.retrieval.index import Index
 
-PAGE = 10
 THUMBNAILS = 3
 
 
@@ -17,10 +15,6 @@ THUMBNAILS = 3
 class Ranking:
     identities: Ints  # every known identity, best first
     similarities: Floats
-
-    def passed_over(self, chosen: int) -> tuple[int, ...]:
-        """The cards that an annotator is taken to have ruled out: those before the chosen one, on two pages."""
-        return tuple(takewhile(lambda card: card != chosen, self.identities[: 2 * PAGE].tolist()))
 
 
 class Gallery:
@@ -76,9 +70,9 @@ class Gallery:
         order = np.lexsort((identities, -similarities))
         return Ranking(identities[order], similarities[order])
 
-    def thumbnails(self, identity: int, crop: int) -> list[int]:
+    def thumbnails(self, identity: int, crop: int, count: int = THUMBNAILS) -> list[int]:
         """The identity's view nearest to the crop, then the most unlike ones."""
-        return self._views(self._crops_of(identity, without=crop), self._embeddings[crop], THUMBNAILS)
+        return self._views(self._crops_of(identity, without=crop), self._embeddings[crop], count)
 
     def most_like(self, identity: int, embedding: Floats) -> int:
         return self._views(self._crops_of(identity), embedding, 1)[0]
@@ -98,11 +92,12 @@ class Gallery:
             return []
         views, cameras = self._embeddings[crops], self._cameras[crops]
         shown = [int(np.argmax(views @ wanted))]
+        likeness, same_camera = np.full(len(crops), -np.inf), np.zeros(len(crops), dtype=bool)
         while len(shown) < min(count, len(crops)):
-            same_camera = (cameras[:, None] == cameras[shown]).any(axis=1)
-            likeness = (views @ views[shown].T).max(axis=1) + 2 * same_camera
-            likeness[shown] = np.inf
-            shown.append(int(np.argmin(likeness)))
+            likeness = np.maximum(likeness, views @ views[shown[-1]])
+            likeness[shown[-1]] = np.inf
+            same_camera |= cameras == cameras[shown[-1]]
+            shown.append(int(np.argmin(likeness + 2 * same_camera)))
         return [int(crops[view]) for view in shown]
 
     def _crops_of(self, identity: int, without: int | None = None) -> Ints:

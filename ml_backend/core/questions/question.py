@@ -37,6 +37,10 @@ class Question(NamedTuple):
     def about_identities(cls, anchor: int, *cards: int) -> "Question":
         return cls(Subject.identity(anchor), tuple(map(Subject.identity, cards)))
 
+    @property
+    def crop(self) -> int | None:
+        return None if self.anchor.is_identity else self.anchor.number
+
 
 class Card(NamedTuple):
     subject: Subject

@@ -2,27 +2,31 @@
 
 import numpy as np
 
-from ml_backend.core.arrays import NO_CAMERA, NOBODY, Floats, Ints, Mask, class_centres
+from ml_backend.core.arrays import NO_CAMERA, NOBODY, Floats, Ints, class_centres
+from ml_backend.core.identities.labels import Labels
 from ml_backend.core.retrieval.scoring import Crops, Retrieval, score_retrieval
 
-# Chosen by number, which never changes meaning: a held-out identity is never trained on later.
-_EVERY = 10
-_MOST = 40
+# Chosen by number, which never changes meaning.
+_NUMBERS = frozenset(range(10, 401, 10))
 _LEAST_QUERIES, _MOST_QUERIES = 30, 600
 _LEAST_IDENTITIES = 4
 _TOLERATED_DROP = 0.02
 
 
-def is_held_out(labels: Ints) -> Mask:
-    return np.asarray((labels != NOBODY) & (labels % _EVERY == 0) & (labels <= _EVERY * _MOST))
+def without_held_out(identities: Ints, labels: Labels) -> Ints:
+    """An identity stays held out under whatever number a merge gives it."""
+    return np.where(np.isin(identities, list(map(labels.merges.current, _NUMBERS))), NOBODY, identities)
 
 
-def score_held_out(embeddings: Floats, labels: Ints, cameras: Ints) -> Retrieval | None:
+def score_held_out(embeddings: Floats, labels: Labels, cameras: Ints) -> Retrieval | None:
     """Search all labelled crops for each held-out one. None while there are too few to judge by."""
+    identity, cameras = labels.identity[: len(embeddings)], cameras[: len(embeddings)]
     # A crop without a camera is its own camera, so it cannot be its own match.
     views = np.where(cameras == NO_CAMERA, -2 - np.arange(len(cameras)), cameras)
-    pool = Crops(embeddings, labels, views)
-    queries, gallery = np.flatnonzero(is_held_out(labels)), np.flatnonzero(labels != NOBODY)
+    pool = Crops(embeddings, identity, views)
+    # Someone who was merged with another number may have been trained on under that one.
+    unseen = [number for number in _NUMBERS if labels.merges.group(number) <= _NUMBERS]
+    queries, gallery = np.flatnonzero(np.isin(identity, unseen)), np.flatnonzero(identity != NOBODY)
     # Or the work would grow with the square of the pool.
     queries = queries[:: max(1, -(-len(queries) // _MOST_QUERIES))]
     scored = score_retrieval(pool[queries], pool[gallery])

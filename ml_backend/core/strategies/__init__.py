@@ -1,16 +1,24 @@
-"""Ways to choose the next crops to ask about."""
+"""Ways to choose the next questions."""
 
-from ml_backend.core.plan import StrategyName
-from ml_backend.core.strategies import ahsm, ahsm_plus, baselines
-from ml_backend.core.strategies.choice import Strategy
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING
 
-STRATEGIES: dict[StrategyName, Strategy] = {
-    StrategyName.AHSM_PLUS: ahsm_plus.select_ahsm_plus,
-    StrategyName.AHSM: ahsm.select_ahsm,
-    StrategyName.UNCERTAINTY: ahsm.select_uncertainty,
-    StrategyName.DIVERSITY: ahsm.select_diversity,
-    StrategyName.RANDOM: baselines.select_random,
-    StrategyName.ENTROPY: baselines.select_entropy,
-    StrategyName.LEAST_CONFIDENCE: baselines.select_least_confidence,
-    StrategyName.MARGIN: baselines.select_margin,
+if TYPE_CHECKING:
+    from ml_backend.core.strategies.choice import Strategy
+
+# By name, so that reading the settings does not load scikit-learn.
+STRATEGIES = {
+    "ahsm-plus": "ahsm_plus:select_ahsm_plus",
+    "ahsm": "ahsm:select_ahsm",
+    "uncertainty": "ahsm:select_uncertainty",
+    "diversity": "ahsm:select_diversity",
+    "random": "baselines:select_random",
+    "entropy": "baselines:select_entropy",
+    "least-confidence": "baselines:select_least_confidence",
+    "margin": "baselines:select_margin",
 }
+
+
+def strategy_called(name: str) -> "Strategy":
+    strategy: Strategy = resolve_name(f"{__name__}.{STRATEGIES[name]}")
+    return strategy

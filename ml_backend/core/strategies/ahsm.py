@@ -5,9 +5,10 @@ from collections.abc import Callable
 import numpy as np
 
 from ml_backend.core.arrays import Floats, Ints, highest
+from ml_backend.core.questions.question import Question
 from ml_backend.core.retrieval.heads import Heads
 from ml_backend.core.strategies.baselines import select_random
-from ml_backend.core.strategies.choice import Choice
+from ml_backend.core.strategies.choice import Choice, about_crops
 
 Stage = Callable[[Heads, Floats, Ints], Floats]
 
@@ -35,24 +36,24 @@ def symmetric_kl(log_p: Floats, log_q: Floats) -> Floats:
     return np.asarray(((np.exp(log_p) - np.exp(log_q)) * (log_p - log_q)).sum(axis=1))
 
 
-def select_ahsm(choice: Choice) -> Ints:
+def select_ahsm(choice: Choice) -> list[Question]:
     """Algorithm 1, lines 8 to 18, which end in eq. 13."""
     hard = round(choice.hard_factor * choice.count)
     return _narrow(choice, [(uncertainty, hard), (intra_diversity, choice.count)])
 
 
-def select_uncertainty(choice: Choice) -> Ints:
+def select_uncertainty(choice: Choice) -> list[Question]:
     return _narrow(choice, [(uncertainty, choice.count)])
 
 
-def select_diversity(choice: Choice) -> Ints:
+def select_diversity(choice: Choice) -> list[Question]:
     return _narrow(choice, [(intra_diversity, choice.count)])
 
 
-def _narrow(choice: Choice, stages: list[tuple[Stage, int]]) -> Ints:
+def _narrow(choice: Choice, stages: list[tuple[Stage, int]]) -> list[Question]:
     if choice.heads is None:
         return select_random(choice)
     crops, centres = choice.available, choice.heads.centres(choice.labels)
     for stage, kept in stages:
         crops = crops[highest(stage(choice.heads, centres, crops), kept, choice.rng)]
-    return crops
+    return about_crops(crops)

@@ -9,13 +9,14 @@ import heapq
 import numpy as np
 from scipy import sparse
 
-from ml_backend.core.arrays import NOBODY, Ints
+from ml_backend.core.arrays import NOBODY
+from ml_backend.core.questions.question import Question
 from ml_backend.core.retrieval.neighbours import walk
 from ml_backend.core.retrieval.spreading import spread_labels
-from ml_backend.core.strategies.choice import Choice
+from ml_backend.core.strategies.choice import Choice, about_crops
 
 
-def select_ahsm_plus(choice: Choice) -> Ints:
+def select_ahsm_plus(choice: Choice) -> list[Question]:
     hardness = np.maximum(1 - spread_labels(choice.graph, choice.labels).chance, 0) + 1e-3
     hardness[choice.labels != NOBODY] = 0
     # Answers that are still to come will settle the crops around them, whatever they say.
@@ -38,7 +39,7 @@ def select_ahsm_plus(choice: Choice) -> Ints:
         else:
             picked.append(best)
             hardness[others] *= 1 - shares
-    return np.array(picked)
+    return about_crops(np.array(picked))
 
 
 def _reach(graph: sparse.csr_array) -> sparse.csr_array:

@@ -8,12 +8,13 @@ import numpy as np
 from scipy import sparse
 
 from ml_backend.core.arrays import Floats, Ints, Mask
+from ml_backend.core.questions.question import Question
 from ml_backend.core.retrieval.heads import Heads, fit_light_heads
 
 
 @dataclass(frozen=True)
 class Choice:
-    """Pick `count` distinct crops out of `available`, where 0 < count <= len(available)."""
+    """Propose `count` questions, each about another crop of `available`, where 0 < count <= len(available)."""
 
     count: int
     available: Ints
@@ -30,4 +31,9 @@ class Choice:
         return self.trained_heads or fit_light_heads(self.embeddings, self.labels, self.rng)
 
 
-Strategy = Callable[[Choice], Ints]
+Strategy = Callable[[Choice], list[Question]]
+
+
+def about_crops(crops: Ints) -> list[Question]:
+    """The paper's question: each crop beside the known people, as IDRM ranks them."""
+    return list(map(Question.about_crop, crops.tolist()))

@@ -21,6 +21,11 @@ class Actions:
         self._corrector().merge(number, whole_number(request.form.get("other", "")))
         return self._to_person(number)
 
+    def settle_merge(self, number: int) -> Reply:
+        corrector, other = self._corrector(), whole_number(request.form.get("other", ""))
+        (corrector.merge if "same" in request.form else corrector.keep_apart)(number, other)
+        return self._to(".unsettled")
+
     def split(self, number: int) -> Reply:
         self._corrector().split(number, _crops())
         return self._to_person(number)
@@ -45,7 +50,7 @@ class Actions:
         name, models = request.form.get("version", ""), self._session.workspace.models
         if not any(model.name == name and model.state == ModelState.PUBLISHED for model in models.all()):
             raise ReidError(f"There is no published model “{name[:40]}” to go back to.")
-        models.request_roll_back(name)
+        self._session.workspace.state.roll_back_to = name
         return self._to(".overview")
 
     def _corrector(self) -> Corrector:

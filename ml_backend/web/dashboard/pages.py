@@ -6,9 +6,10 @@ from typing import Generic, TypeVar
 from flask import abort, g, redirect, render_template, request, url_for
 
 from ml_backend.core.arrays import NO_CAMERA, NOBODY
+from ml_backend.core.questions.doubts import unsettled_merges
 from ml_backend.curation import statistics
 from ml_backend.curation.corrections import check_crops, current_identity
-from ml_backend.curation.history import read_history
+from ml_backend.curation.history import Change, read_history
 from ml_backend.curation.status import count_labels, read_progress
 from ml_backend.errors import ReidError
 from ml_backend.labelling.session import Session
@@ -16,11 +17,11 @@ from ml_backend.web.dashboard import gallery
 from ml_backend.web.dashboard.charts import line_chart
 from ml_backend.web.dashboard.replies import Reply, send_picture
 from ml_backend.web.dashboard.worth_labelling import learning_curve, outlook
-from ml_backend.workspace.questions import Kind, State
+from ml_backend.workspace.questions import REVIEWS, State
 from ml_backend.workspace.workspace import Workspace
 
 Item = TypeVar("Item")
-_LOOK_ALIKES = 5
+_LOOK_ALIKES, _MERGES_LISTED = 5, 30
 
 
 @dataclass(frozen=True)
@@ -62,8 +63,8 @@ class Pages:
             ),
             newcomers=line_chart({"New people": [(each.round, each.new_people.value) for each in rounds]}),
             scores={point.model: point for point in points},
-            reviews=reader.questions.answered(Kind.REVIEW, Kind.CLASH),
-            rolling_back=reader.models.roll_back_request(),
+            reviews=reader.questions.answered(*REVIEWS),
+            rolling_back=reader.state.roll_back_to,
         )
 
     def people(self) -> Reply:
@@ -101,27 +102,44 @@ class Pages:
             page=page,
             crops=sorted(crops, key=lambda each: NO_CAMERA if each[1].camera is None else each[1].camera),
             alike=alike,
-            changes=[change for change in read_history(self._reader) if change.concerns(numbers)][:50]
-            if g.lead
-            else [],
+            changes=[change for change in self._history() if change.concerns(numbers)][:50] if g.lead else [],
         )
 
     def unsettled(self) -> Reply:
-        names = self._reader.annotator_names()
-        queued = {question.crop for question in self._reader.questions.in_state(State.OPEN, State.SKIPPED)}
-        with self._session.current():
+        names = self._reader.state.annotators
+        queued = {asked.question for asked in self._reader.questions.in_state(State.OPEN, State.SKIPPED)}
+        with self._session.current() as loop:
             labels = self._session.labels
             page = page_of(sorted(labels.unsettled_tracks()), 30)
             tracks = {lead: [c for c in labels.tracks.crops(lead) if c in labels.unsettled] for lead in page.items}
             votes = {
-                crop: [(a.voter, *labels.meaning(a)) for a in labels.standing(own[0])] for crop, own in tracks.items()
+                crop: [(c.voter, *labels.meaning(c)) for c in labels.said_of(own[0])] for crop, own in tracks.items()
             }
+            pairs = [(doubt, card) for doubt in unsettled_merges(labels) for card in doubt.question.cards]
+            merges = [
+                (doubt, *(gallery.card(loop, labels, each.number) for each in (doubt.question.anchor, card)))
+                for doubt, card in pairs[:_MERGES_LISTED]
+            ]
             known = set(labels.members)
-        shown = {"page": page, "known": known, "votes": votes, "tracks": tracks, "names": names, "queued": queued}
-        return render_template("unsettled.html", **shown)
+        return render_template(
+            "unsettled.html",
+            page=page,
+            known=known,
+            votes=votes,
+            tracks=tracks,
+            names=names,
+            queued=queued,
+            queued_crops={question.crop for question in queued},
+            merges=merges,
+            merge_count=len(pairs),
+        )
 
     def history(self) -> Reply:
-        return render_template("history.html", page=page_of(read_history(self._reader), 100))
+        return render_template("history.html", page=page_of(self._history(), 100))
+
+    def _history(self) -> list[Change]:
+        with self._session.current():
+            return read_history(self._reader, self._session.labels.merges)
 
     def annotators(self) -> Reply:
         sample = statistics.sampled_crops(self._reader)

@@ -41,6 +41,7 @@ def create_dashboard(session: Session, access: Access, changed: Callable[[], Non
     dashboard.route("/annotators")(pages.annotators)
     dashboard.route(f"/crops/{_NUMBER.format('crop')}.png")(pages.picture)
     dashboard.route(f"{person}/merge", methods=["POST"])(actions.merge)
+    dashboard.route(f"{person}/settle", methods=["POST"])(actions.settle_merge)
     dashboard.route(f"{person}/split", methods=["POST"])(actions.split)
     dashboard.route(f"{person}/name", methods=["POST"])(actions.name)
     dashboard.route("/move", methods=["POST"])(actions.move)
