@@ -1,6 +1,6 @@
 """For an admin's scripts. docs/python.md describes it; the commands of the same names call it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from os import PathLike
@@ -12,6 +12,7 @@ from PIL import Image
 
 from ml_backend.core.arrays import NO_CAMERA, Floats
 from ml_backend.core.loop import Loop
+from ml_backend.core.retrieval.holdout import same_person_threshold
 from ml_backend.curation.exporting import Exported, ExportFormat, ExportOptions, export_dataset, replacing_export
 from ml_backend.curation.importing import Imported, import_dataset
 from ml_backend.curation.status import read_status
@@ -31,7 +32,7 @@ if TYPE_CHECKING:
 __all__ = ["Exported", "Imported", "Match", "Reid", "ReidError"]
 AnyPath = str | PathLike[str]
 Choice = TypeVar("Choice", Format, ExportFormat)
-_AT_ONCE = 256
+_AT_ONCE, _CAMERA_SAMPLE = 256, 1000
 
 
 @dataclass(frozen=True)
@@ -129,18 +130,33 @@ class Reid:
         with self._open() as opened:
             return export_dataset(Session(opened, self._settings.plan()), Path(folder), options, self._progress)
 
-    def export_model(self, folder: AnyPath, *, overwrite: bool = False) -> str:
-        """Returns the version that it wrote."""
+    def export_model(
+        self, folder: AnyPath, *, overwrite: bool = False, add_cameras: Mapping[str | int, AnyPath] | None = None
+    ) -> str:
+        """Returns the version that it wrote. `add_cameras` gives a folder of crops for each camera outside the pool."""
         from ml_backend.model.exporting import DESCRIPTION, write_model
 
-        with self._model() as (session, _, encoder):
+        with self._model() as (session, loop, encoder):
             assert session.published is not None
             if session.workspace.state.erasure.rounds_to_retrain:
                 raise ReidError("This model has seen a forgotten crop. Run `reid train`, which replaces it, first.")
+            names = session.workspace.crops.camera_names()
+            for name, crops in (add_cameras or {}).items():
+                if encoder.knows(number := camera_number(str(name))):
+                    raise ReidError(f"The model knows camera {name} already.")
+                names[number] = str(name)
+                encoder.add_camera(number, self._sample_of(Path(crops)))
+            threshold = same_person_threshold(loop.index.embeddings, loop.labels, loop.cameras)
             with replacing_export(Path(folder).expanduser(), DESCRIPTION, overwrite) as scratch:
-                version = session.workspace.paths.version(session.published.model)
-                write_model(version, encoder, session.workspace.crops.camera_names(), scratch)
+                write_model(
+                    session.workspace.paths.version(session.published.model), encoder, names, threshold, scratch
+                )
             return session.published.model
+
+    def _sample_of(self, crops: Path) -> list[Image.Image]:
+        with reading_with(Options(hide_labels=True), self._progress) as reading:
+            paths = [record.path for record in read_dataset(crops, reading).pool if record.path]
+            return list(map(_picture, paths[:: -(-len(paths) // _CAMERA_SAMPLE)]))
 
     def import_model(self, folder: AnyPath) -> None:
         """Have a workspace that has no model yet start from an exported one."""
@@ -191,6 +207,8 @@ def _embed(encoder: "Encoder", images: Sequence[AnyPath | Image.Image], camera: 
     if isinstance(images, str | PathLike) or not len(images):
         raise ReidError("Give a list of one or more images.")
     number = NO_CAMERA if camera is None else camera_number(str(camera))
+    if not encoder.knows(number):
+        raise ReidError(f"The pool has no camera {camera}. Leave the camera out, or import some of its crops first.")
     parts = (images[start : start + _AT_ONCE] for start in range(0, len(images), _AT_ONCE))
     return np.vstack([encoder.embed(list(map(_picture, part)), number) for part in parts])
 

@@ -13,12 +13,9 @@ from ml_backend.errors import ReidError
 
 Share = Annotated[float, Field(gt=0, le=1)]
 DEFAULT_PORT = 9090
+# The backbones that the recipe is made for.
+RESNETS = ("resnet18", "resnet50")
 _UNPREFIXED = ("LABEL_STUDIO_URL", "LABEL_STUDIO_API_KEY", "REDIS_URL")
-
-
-class Backbone(StrEnum):
-    RESNET18 = "resnet18"
-    RESNET50 = "resnet50"
 
 
 class Images(StrEnum):
@@ -29,12 +26,22 @@ class Images(StrEnum):
 class ModelOptions(BaseModel):
     """What a job is told about the network. The job's own device decides whatever is unset."""
 
-    backbone: Backbone | None = None
+    backbone: Annotated[str, Field(pattern=r"^(timm/)?[\w.-]+$")] | None = None
     stages: Annotated[int, Field(ge=3, le=4)] | None = None
     image_height: Annotated[int, Field(ge=64, le=512, multiple_of=64)] | None = None
     weights: str | None = None
     train_steps: Annotated[int, Field(ge=1)] | None = None
     from_scratch: bool = False
+
+    @property
+    def layers(self) -> str | None:
+        """timm's name for the backbone, without the tag that names its weights."""
+        return self.backbone and self.backbone.removeprefix("timm/").partition(".")[0]
+
+    def weights_for(self, layers: str) -> str | None:
+        """None stands for those that timm has for these layers."""
+        tag = (self.backbone or "").partition(".")[2] or ("tv_in1k" if layers in RESNETS else "")
+        return self.weights or (f"timm/{layers}.{tag}" if tag else None)
 
 
 class Settings(BaseSettings, ModelOptions):
@@ -42,15 +49,17 @@ class Settings(BaseSettings, ModelOptions):
 
     workspace: Path = Path("reid-workspace")
     workspaces: Path | None = None
-    device: Literal["auto", "cpu", "cuda"] = "auto"
+    device: Literal["auto", "cpu", "cuda", "mps"] = "auto"
     learner: Learner = Learner.SIAMESE
+    keep_training: bool = True
 
     strategy: str = Plan.strategy
     round_share: Share = Plan.round_share
-    budget: Share = Plan.budget
+    budget: Annotated[float, Field(ge=0, le=1)] = Plan.budget
     target_accuracy: Share | None = None
     hard_factor: Annotated[float, Field(ge=1, le=1000)] = Plan.hard_factor
     spread: bool = Plan.spread
+    cluster: bool = Plan.cluster
     review_share: Annotated[float, Field(ge=0, le=1)] = Plan.review_share
     twice_share: Annotated[float, Field(ge=0, le=1)] = Plan.twice_share
     seed: Annotated[int, Field(ge=0)] = Plan.seed
@@ -89,7 +98,14 @@ class Settings(BaseSettings, ModelOptions):
 
 
 # These belong to a workspace, whichever process acts on it. The rest belong to a machine.
-SHARED = {*Plan.__dataclass_fields__, *ModelOptions.model_fields, "learner", "queue_size", "keep_models"}
+SHARED = {
+    *Plan.__dataclass_fields__,
+    *ModelOptions.model_fields,
+    "learner",
+    "keep_training",
+    "queue_size",
+    "keep_models",
+}
 
 
 def load_settings(**options: Any) -> Settings:

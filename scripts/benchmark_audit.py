@@ -105,7 +105,9 @@ def main() -> None:
         truth, cameras = np.full(len(workspace.crops), NOBODY), workspace.crops.cameras()
         for source in workspace.crops.sources():
             truth[source.crop] = numbers.get(people[source.path], NOBODY)
-        clean = fit_index(workspace.paths.version(workspace.state.published.model).features(), truth).embeddings
+        clean = fit_index(
+            workspace.paths.version(workspace.state.published.model).features(), truth, cameras
+        ).embeddings
 
     labelled = np.flatnonzero(truth != NOBODY)
     moved = rng.choice(labelled, round(MOVED * len(labelled)), replace=False)

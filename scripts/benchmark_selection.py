@@ -18,6 +18,7 @@ from ml_backend.core.identities.labels import Labels
 from ml_backend.core.loop import Loop
 from ml_backend.core.plan import Plan
 from ml_backend.core.retrieval.index import fit_index
+from ml_backend.core.retrieval.model_labels import clusters_under
 from scripts.generated import generated_features
 
 
@@ -36,8 +37,12 @@ def main() -> None:
 
     seconds = {}
     started = time.perf_counter()
-    loop = Loop(Plan(), np.arange(options.crops) % 15, labels, fit_index(features, labels.identity))
+    cameras = rng.integers(15, size=options.crops)
+    loop = Loop(Plan(), cameras, labels, fit_index(features, labels.identity, cameras))
     seconds["metric and graph"] = time.perf_counter() - started
+    started = time.perf_counter()
+    clusters_under(Labels(options.crops), loop.index.neighbours)
+    seconds["clusters"] = time.perf_counter() - started
     for strategy in ("ahsm-plus", "ahsm", "entropy"):
         loop.plan, started = replace(loop.plan, strategy=strategy), time.perf_counter()
         chosen = loop.next_round(1, labels.answered, np.zeros(options.crops, dtype=bool), None)

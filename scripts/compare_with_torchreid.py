@@ -3,7 +3,8 @@
     .venv/bin/python scripts/compare_with_torchreid.py MARKET1501
 
 torchreid (github.com/KaiyangZhou/deep-person-reid) must be importable. Both sides run all four
-stages of ResNet-18 at 128x64, in batches of 32 people with 4 crops each.
+stages of ResNet-18 at 128x64, in batches of 32 people with 4 crops each. torchreid computes in float32, so ours
+is measured in float32, and again in bfloat16 where the processor has it.
 """
 
 import argparse
@@ -15,6 +16,7 @@ import time
 from collections.abc import Callable
 from itertools import islice
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import torch
@@ -32,12 +34,12 @@ from ml_backend.model.presets import BATCH, compute_type
 from ml_backend.model.training import train
 from ml_backend.model.weights import pretrained_network
 from ml_backend.progress import unwatched
-from ml_backend.settings import Backbone
+from ml_backend.settings import ModelOptions
 from ml_backend.simulation.splits import Splits, split_dataset
 from ml_backend.workspace.versions import Architecture
 
 CPU = torch.device("cpu")
-ARCHITECTURE = Architecture(backbone=Backbone.RESNET18, stages=4, image_height=128)
+ARCHITECTURE = Architecture(backbone="resnet18", stages=4, image_height=128)
 STEPS = 12
 
 
@@ -78,8 +80,8 @@ def measure_torchreid(root: Path, scratch: Path) -> dict[str, float]:
 def measure_ours(splits: Splits, scratch: Path) -> tuple[dict[str, float], Crops]:
     """Embedding is timed from the JPEG files. Training reads the decoded pool, as it does in use."""
     pool, test = splits.pool, splits.test
-    pixels = decoded(pool.images, 128, scratch / "pool", unwatched)
-    network = pretrained_network(ARCHITECTURE, None)
+    pixels = decoded(pool.images, (128, 64), scratch / "pool", unwatched)
+    network = pretrained_network(ARCHITECTURE, ModelOptions())
 
     def run_training(steps: int) -> None:
         train(network, pixels, pool.people, pool.cameras, steps=steps, device=CPU, seed=0, progress=unwatched)
@@ -91,7 +93,7 @@ def measure_ours(splits: Splits, scratch: Path) -> tuple[dict[str, float], Crops
     features = []
 
     def run_embedding() -> None:
-        images = decoded(test.images, 128, scratch / "test", unwatched)
+        images = decoded(test.images, (128, 64), scratch / "test", unwatched)
         features.append(embedder.embed(images, test.cameras, projection, unwatched))
 
     embedding = per_second(len(test.images), run_embedding)
@@ -116,10 +118,13 @@ def main() -> None:
     splits = split_dataset(dataset)
     with tempfile.TemporaryDirectory() as scratch, contextlib.redirect_stdout(sys.stderr):
         theirs = measure_torchreid(Path(dataset.root), Path(scratch))
-        ours, crops = measure_ours(splits, Path(scratch))
+        with mock.patch.object(torch.cpu, "_is_avx512_bf16_supported", return_value=False):
+            ours, crops = measure_ours(splits, Path(scratch, "float32"))
+        speeds = {"torchreid": theirs, "ours": ours}
+        if compute_type(CPU) is torch.bfloat16:
+            speeds["ours in bfloat16"] = measure_ours(splits, Path(scratch, "bfloat16"))[0]
         scores = compare_evaluators(crops[: splits.queries], crops[splits.queries :])
-    speeds = {name: {"ours": ours[name], "torchreid": theirs[name]} for name in ours}
-    print(json.dumps({"precision": str(compute_type(CPU)), "crops_per_second": speeds, "scores": scores}, indent=1))
+    print(json.dumps({"crops_per_second": speeds, "scores": scores}, indent=1))
     sys.exit(0 if all(np.isclose(*score.values(), rtol=0, atol=5e-5) for score in scores.values()) else 1)
 
 

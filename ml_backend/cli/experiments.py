@@ -50,10 +50,14 @@ def simulate(
     ] = None,
     round_share: Annotated[float | None, typer.Option(help="A round's share of the pool.")] = None,
     spread: Annotated[bool | None, typer.Option(help="Train on spread labels too. Default: on.")] = None,
+    cluster: Annotated[bool | None, typer.Option(help="Train on clusters too. Default: on.")] = None,
     from_scratch: Annotated[
         bool | None, typer.Option("--from-scratch", help="Train from ImageNet weights every round.")
     ] = None,
     train_steps: Annotated[int | None, typer.Option(help="Training steps a round.")] = None,
+    more_trainings: Annotated[
+        int, typer.Option(min=0, help="After the last round, train on up to this many times, while that gains.")
+    ] = 5,
     final_steps: Annotated[
         int | None, typer.Option(min=1, help="End with one more training, of this many steps.")
     ] = None,
@@ -90,6 +94,7 @@ def simulate(
         budget=budget,
         round_share=round_share,
         spread=spread,
+        cluster=cluster,
         from_scratch=from_scratch,
         train_steps=train_steps,
     )
@@ -99,7 +104,9 @@ def simulate(
         for name, splits in each_split(path, Options(layout, pattern, split=split), validate, progress):
             say(f"Labelling from {len(splits.pool.images):,} crops, and scoring on {splits.description}.")
             folder = out / f"split-{name}" if split == "all" else out
-            experiment = Experiment(splits, settings, patience, error_rate, score_at or [], final, folder, progress)
+            experiment = Experiment(
+                splits, settings, patience, error_rate, score_at or [], final, more_trainings, folder, progress
+            )
             by_split[name] = experiment.run(names, seeds)
     results = gather_splits(by_split, out) if split == "all" else by_split[split]
     write_report(results, out / "report.html")

@@ -11,6 +11,7 @@ from ml_backend.api import Reid
 from ml_backend.cli.console import JsonOption, WorkspaceOption, progress_bars, say
 from ml_backend.curation.data_card import CARD
 from ml_backend.curation.exporting import ExportFormat, ExportOptions
+from ml_backend.errors import ReidError
 
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A new or empty folder.", show_default=False)]
 OverwriteOption = Annotated[bool, typer.Option("--overwrite", help="Replace an earlier export in DIR.")]
@@ -50,9 +51,21 @@ def export(
     say(f"{folder / CARD} describes them.")
 
 
-def export_model(folder: Folder, overwrite: OverwriteOption = False, workspace: WorkspaceOption = None) -> None:
+def export_model(
+    folder: Folder,
+    add_camera: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=FOLDER", help="Also serve a camera outside the pool, given some of its crops."),
+    ] = None,
+    overwrite: OverwriteOption = False,
+    workspace: WorkspaceOption = None,
+) -> None:
     """Write the published model as safetensors and ONNX, with its preprocessing."""
-    say(f"Wrote model {Reid(workspace).export_model(folder, overwrite=overwrite)} to {folder}.")
+    cameras = [text.partition("=")[::2] for text in add_camera or []]
+    if not all(name and crops for name, crops in cameras):
+        raise ReidError("Give --add-camera as NAME=FOLDER, such as gate=crops/gate.")
+    version = Reid(workspace).export_model(folder, overwrite=overwrite, add_cameras=dict(cameras))
+    say(f"Wrote model {version} to {folder}.")
 
 
 def import_model(

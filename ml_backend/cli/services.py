@@ -179,4 +179,4 @@ def train(workspace: WorkspaceOption = None) -> None:
     for model in ended:
         say(f"Model {model.name} is {'trained' if model.trains else 'embedded'} and {model.state}. {model.note or ''}")
     if not any(model.trains for model in ended):
-        say("No network was trained: that takes the siamese learner and two labelled identities.")
+        say("No network was trained: that takes the siamese learner, and two identities or clusters.")

@@ -16,12 +16,16 @@ from ml_backend.core.questions.reviews import choose_reviews
 from ml_backend.core.retrieval.heads import Heads
 from ml_backend.core.retrieval.holdout import is_clearly_worse, score_held_out, without_held_out
 from ml_backend.core.retrieval.index import Index, fit_index
+from ml_backend.core.retrieval.model_labels import with_clusters
+from ml_backend.core.retrieval.neighbours import find_neighbours
 from ml_backend.core.retrieval.scoring import Retrieval
 from ml_backend.core.retrieval.spreading import Spread, spread_labels
 from ml_backend.core.strategies import strategy_called
 from ml_backend.core.strategies.choice import Choice
 
 _RECALIBRATE_EVERY = 10
+# Better clusters give a better metric, and that gives better clusters.
+_FIRST_REFITS = 3
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,15 @@ class Loop:
         self.outcomes: list[Outcome] = []
         self._calibration = fit_calibration([])
         self._unfitted = 0
+
+    @classmethod
+    def first_index(cls, plan: Plan, cameras: Ints, labels: Labels, features: Floats) -> Index:
+        """For a workspace's first model, so that its first task has good cards already."""
+        known = without_held_out(labels.identity, labels) if plan.hold_out else labels.identity
+        loop = cls(plan, cameras, labels, fit_index(features, known[: len(features)], cameras))
+        for _ in range(_FIRST_REFITS if plan.spread and plan.cluster and not labels.answered.all() else 0):
+            loop.use(loop.refit(features))
+        return loop.index
 
     def use(self, index: Index) -> None:
         self.index, self.gallery = index, Gallery(index, self.labels, self.cameras)
@@ -87,8 +100,11 @@ class Loop:
         return spread
 
     def training_labels(self) -> Ints:
-        """People's labels, and spread ones if the plan says so. Unsettled and held-out crops are left out."""
-        labels = self.spread().labels if self.plan.spread else self.labels.identity
+        """People's labels, and the model's if the plan says so. Unsettled and held-out crops are left out."""
+        labels, index = self.spread().labels if self.plan.spread else self.labels.identity, self.index
+        if self.plan.spread and self.plan.cluster:
+            neighbours = index.neighbours or find_neighbours(index.embeddings, self.cameras[: len(index.embeddings)])
+            labels = with_clusters(labels, self.labels, neighbours)
         return without_held_out(labels, self.labels) if self.plan.hold_out else labels
 
     def network_labels(self) -> Ints | None:
@@ -98,7 +114,7 @@ class Loop:
 
     def refit(self, features: Floats) -> Index:
         """A new index over a model's features. It takes effect through `use`."""
-        return fit_index(features, self.training_labels()[: len(features)])
+        return fit_index(features, self.training_labels()[: len(features)], self.cameras)
 
     def held_out(self, index: Index | None = None) -> Retrieval | None:
         if not self.plan.hold_out:

@@ -18,6 +18,7 @@ class Plan:
     target_accuracy: float | None = None
     hard_factor: float = 2.0
     spread: bool = True
+    cluster: bool = True
     hold_out: bool = True
     review_share: float = 0.15
     twice_share: float = 0.02
@@ -28,4 +29,4 @@ class Plan:
         return max(1, math.ceil(self.round_share * crops - 1e-9))
 
     def budget_size(self, crops: int) -> int:
-        return max(1, round(self.budget * crops))
+        return max(1, round(self.budget * crops)) if self.budget else 0

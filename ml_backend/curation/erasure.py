@@ -9,11 +9,9 @@ from ml_backend.core.identities.facts import Fact, Relation, Weight
 from ml_backend.core.identities.labels import Labels
 from ml_backend.core.questions.question import Card
 from ml_backend.errors import ReidError
+from ml_backend.labelling.retraining import MOST_ROUNDS
 from ml_backend.labelling.session import Session
 from ml_backend.workspace.log import Action, Entry, Log
-
-# The replacement starts from ImageNet weights, so it gets the training of up to this many rounds.
-_MOST_ROUNDS = 10
 
 
 @dataclass(frozen=True)
@@ -77,7 +75,7 @@ def erase_files(session: Session) -> None:
         return
     published = workspace.state.published
     if published:
-        rounds = min(_MOST_ROUNDS, max(1, paths.version(published.model).card().rounds))
+        rounds = min(MOST_ROUNDS, max(1, paths.version(published.model).card().rounds))
         workspace.state.update_erasure(rounds_to_retrain=rounds)
     workspace.delete_models("It had seen a forgotten crop.", but=published.model if published else None)
     for file in erasure.files_on_disk:

@@ -5,6 +5,7 @@ from typing import Any
 from ml_backend.core.arrays import NOBODY
 from ml_backend.core.identities.labels import Labels
 from ml_backend.core.retrieval.holdout import score_held_out
+from ml_backend.labelling.publishing import MOST_MISSES
 from ml_backend.workspace.builds import Build
 from ml_backend.workspace.models import ModelRecord, ModelState
 from ml_backend.workspace.questions import State
@@ -43,6 +44,7 @@ def read_progress(workspace: Workspace) -> dict[str, Any]:
         "model_version": published.model if published else None,
         "stopped": workspace.state.stopped,
         "queue": {str(state): questions.count(state) for state in (State.OPEN, State.PLANNED, State.SKIPPED)},
+        "training_has_settled": workspace.state.gains.misses >= MOST_MISSES,
         "jobs": _jobs(workspace, models),
         "models": [{"version": m.name, "kind": _kind(m), "state": m.state, "note": m.note} for m in models],
         "still_to_forget": [part for part, pending in unfinished.items() if pending],

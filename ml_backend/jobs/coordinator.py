@@ -42,7 +42,7 @@ class Coordinator:
                 raise
             finally:
                 # Models are built and published even while Label Studio is away.
-                self._tend_models(training)
+                self._tend_models(training, may_go_on=self._queues is not None)
 
     def advance_models(self, *, may_train: bool = True) -> Build | None:
         """The part of a pass that needs no Label Studio. Returns the model to be built next."""
@@ -71,9 +71,9 @@ class Coordinator:
         self._session.plan = settings.plan()
         return settings
 
-    def _tend_models(self, training: Retraining, *, may_train: bool = True) -> Build | None:
+    def _tend_models(self, training: Retraining, *, may_train: bool = True, may_go_on: bool = False) -> Build | None:
         training.collect()
-        job = training.schedule(may_train=may_train)
+        job = training.schedule(may_train=may_train, may_go_on=may_go_on)
         if job and self._queues and job.is_waiting() and not job.is_running():
             self._queues.build(job.name)
         return job

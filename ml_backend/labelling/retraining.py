@@ -1,24 +1,25 @@
-"""When to build a model, and whether to publish the one that comes back."""
+"""When to build a model, and from what."""
 
 import logging
 import time
 
 from ml_backend.core.plan import Learner
-from ml_backend.core.retrieval.holdout import without_held_out
-from ml_backend.core.retrieval.index import Index, fit_index
 from ml_backend.errors import describe
+from ml_backend.labelling.publishing import MOST_MISSES, judge, score
 from ml_backend.labelling.session import Session
 from ml_backend.settings import ModelOptions, Settings
 from ml_backend.workspace.builds import Build
-from ml_backend.workspace.curve import Point
 from ml_backend.workspace.models import ModelRecord, ModelState
 from ml_backend.workspace.paths import START
 from ml_backend.workspace.questions import State
+from ml_backend.workspace.state import Gains, Origin
 from ml_backend.workspace.versions import Snapshot
 
 _log = logging.getLogger(__name__)
 QUIET_SECONDS = 2
 _LONGEST_BURST_SECONDS = 20
+# A model that starts again gets the training of the one that it replaces, up to this many rounds.
+MOST_ROUNDS = 10
 
 
 class Retraining:
@@ -37,7 +38,7 @@ class Retraining:
         job = Build(self._workspace.paths, model.name)
         if job.version.folder.exists():
             try:
-                self._judge(model)
+                judge(self._session, model)
             except Exception as error:
                 # Left as it is, this model would end every later pass before the queue is topped up.
                 _log.exception("Model %s cannot be used.", model.name)
@@ -55,10 +56,12 @@ class Retraining:
         if loop and published and published.changes != changes:
             features = self._workspace.paths.version(published.model).features()
             index = loop.refit(features)
-            self._workspace.publish(published.model, index, changes, self._score(published.model, index, learnt=True))
+            self._workspace.publish(
+                published.model, index, changes, score(self._session, published.model, index, learnt=True)
+            )
 
-    def schedule(self, *, may_train: bool) -> Build | None:
-        """The model to be built now, if any. There is never more than one."""
+    def schedule(self, *, may_train: bool, may_go_on: bool = False) -> Build | None:
+        """The model to be built now, if any. With `may_go_on`, also one that no answers call for."""
         workspace = self._workspace
         if model := workspace.models.building():
             if model.trains and model.changes == workspace.log.changes():
@@ -69,14 +72,18 @@ class Retraining:
             return None
         with self._session.current() as loop:
             unembedded = len(workspace.crops) - (len(loop.index.embeddings) if loop else 0)
-        if rounds := workspace.state.erasure.rounds_to_retrain:
+        if rounds := workspace.state.erasure.rounds_to_retrain or self._rounds_under_new_settings():
             siamese = self._settings.learner is Learner.SIAMESE
             return self._request(self._network_labels() if siamese else None, parent=None, rounds=rounds)
         start = START if workspace.paths.version(START).folder.exists() else None
         parent = self._session.published.model if self._session.published else start
         if unembedded:
             return self._request(None, parent)
-        if loop is None or not may_train or not (requested or (self._is_due() and self._burst_is_over())):
+        if loop is None or not may_train:
+            return None
+        if not (requested or self._is_due()):
+            return self._go_on(parent) if may_go_on else None
+        if not (requested or self._burst_is_over()):
             return None
         if self._settings.learner is Learner.LIGHT:
             self.refit()
@@ -86,6 +93,36 @@ class Retraining:
             return self._request(self._network_labels(), parent)
         self._settle()
         return None
+
+    def _go_on(self, parent: str | None) -> Build | None:
+        """People label for hours, and the machine spends them training, for as long as that gains."""
+        settings, state = self._settings, self._workspace.state
+        gains = state.gains
+        if settings.learner is Learner.LIGHT or not settings.keep_training or settings.from_scratch:
+            return None
+        if gains.misses >= MOST_MISSES or self._network_labels() is None:
+            return None
+        self.refit()
+        labels = self._network_labels()
+        with self._workspace.database.transaction():
+            job = self._request(labels, parent)
+            state.gains = gains.model_copy(update={"model": job.name})
+        return job
+
+    def _rounds_under_new_settings(self) -> int:
+        """Not zero if the settings have changed, and name other layers or weights than the model in use began from."""
+        given, state = self._model_options(), self._workspace.state
+        if not (published := state.published) or Origin(**given.model_dump()) == state.origin:
+            return 0
+        card = self._workspace.paths.version(published.model).card()
+        layers, earlier = card.architecture.backbone, ModelOptions(**state.origin.model_dump())
+        names_weights = given.weights or "." in (given.backbone or "")
+        is_changed = (
+            given.layers not in (None, layers)
+            or given.stages not in (None, card.architecture.stages)
+            or (names_weights and given.weights_for(layers) != earlier.weights_for(layers))
+        )
+        return min(MOST_ROUNDS, max(1, card.rounds)) if is_changed else 0
 
     def _network_labels(self) -> list[int] | None:
         with self._session.current() as loop:
@@ -130,6 +167,7 @@ class Retraining:
                     rounds=rounds,
                 )
             )
+            workspace.state.gains = Gains()
             if model.trains:
                 self._settle()
         _log.info("Model %s is queued for %s.", model.name, "training" if model.trains else "embedding")
@@ -138,34 +176,10 @@ class Retraining:
     def _model_options(self) -> ModelOptions:
         """A workspace that began from an imported model keeps its architecture, unless it is told otherwise."""
         given = self._settings.model_options().model_dump(exclude_none=True)
-        return ModelOptions(**dict(self._workspace.state.architecture or {}) | given)
-
-    def _judge(self, model: ModelRecord) -> None:
-        workspace = self._workspace
-        features, changes = workspace.paths.version(model.name).features(), workspace.log.changes()
-        with self._session.current() as loop:
-            if loop:
-                index = loop.refit(features)
-            else:
-                labels = self._session.labels
-                known = without_held_out(labels.identity, labels) if self._session.plan.hold_out else labels.identity
-                index = fit_index(features, known[: len(features)])
-            # The model in use has seen a forgotten crop, so it goes whatever its replacement scores.
-            replaces = bool(workspace.state.erasure.rounds_to_retrain)
-            rejected = bool(loop and model.trains and not replaces and loop.rejects(index))
-        if rejected:
-            note = "It is clearly worse than the published model on held-out identities."
-            workspace.models.end(model, ModelState.REJECTED, note)
-            _log.warning("Model %s is not published. %s", model.name, note)
-            return
-        point = self._score(model.name, index, learnt=model.trains and not replaces)
-        with workspace.database.transaction():
-            workspace.publish(model.name, index, changes, point)
-            workspace.models.end(model, ModelState.PUBLISHED)
-            if replaces:
-                workspace.state.update_erasure(rounds_to_retrain=0)
-                workspace.delete_models("It had seen a forgotten crop.", but=model.name)
-        _log.info("Model %s is published.", model.name)
+        imported = self._workspace.state.architecture
+        if imported and self._settings.layers in (None, imported.backbone):
+            given = imported.model_dump() | given
+        return ModelOptions(**given)
 
     def _roll_back(self) -> None:
         workspace = self._workspace
@@ -183,13 +197,4 @@ class Retraining:
             self._request(None, name)
         else:
             index = loop.refit(version.features())
-            workspace.publish(name, index, workspace.log.changes(), self._score(name, index, learnt=False))
-
-    def _score(self, model: str, index: Index, *, learnt: bool) -> Point | None:
-        with self._session.current() as loop:
-            new, old = (loop.held_out(index), loop.held_out()) if loop else (None, None)
-        if not (new and old):
-            return None
-        scores, answers = new.accuracies(), self._workspace.log.standing_answers()
-        gain = scores["map"] - old.accuracies()["map"]
-        return Point(model, answers, len(new.identities), scores["rank1"], scores["map"], gain, learnt)
+            workspace.publish(name, index, workspace.log.changes(), score(self._session, name, index, learnt=False))

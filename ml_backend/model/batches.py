@@ -1,12 +1,14 @@
 """Training batches: a few crops each of several people, augmented."""
 
 import numpy as np
+import torch
+from torch import Tensor
 
-from ml_backend.core.arrays import NOBODY, Ints
-from ml_backend.model.pixels import Pixels
+from ml_backend.core.arrays import NOBODY, Ints, Mask
 
 VIEWS = 4
-_ERASE_CHANCE = 0.5
+_ERASE_CHANCE, _ERASE_COLOUR = 0.5, (124, 116, 104)
+_BRIGHTNESS = 0.15
 
 
 class Sampler:
@@ -35,18 +37,26 @@ def _views(crops: Ints, cameras: Ints, rng: np.random.Generator) -> Ints:
     return np.resize(crops[np.argsort(earlier_from_camera, kind="stable")], VIEWS)
 
 
-def augment(images: Pixels, rng: np.random.Generator) -> Pixels:
-    """Shift, mirror, and blank out a patch."""
+def augment(images: Tensor, rng: np.random.Generator) -> Tensor:
+    """Shift, mirror, blank out a patch and change the brightness, on the images' own device: bytes to floats."""
     count, height, width, _ = images.shape
-    margin = height // 32
-    padded = np.pad(images, ((0, 0), (margin, margin), (margin, margin), (0, 0)), mode="edge")
-    result = np.empty_like(images)
-    for row in range(count):
-        top, left = rng.integers(2 * margin + 1, size=2)
-        window = padded[row, top : top + height, left : left + width]
-        result[row] = window[:, ::-1] if rng.random() < 0.5 else window
-        if rng.random() < _ERASE_CHANCE:
-            tall, wide = int(height * rng.uniform(0.12, 0.44)), int(width * rng.uniform(0.2, 0.6))
-            top, left = rng.integers(height - tall), rng.integers(width - wide)
-            result[row, top : top + tall, left : left + wide] = (124, 116, 104)
-    return result
+
+    def on_device(values: np.ndarray) -> Tensor:
+        return torch.from_numpy(values).to(images.device)
+
+    def shifted(size: int) -> Ints:
+        return np.clip(np.arange(size) + rng.integers(-(height // 32), height // 32 + 1, (count, 1)), 0, size - 1)
+
+    def in_patch(size: int, least: float, most: float) -> Mask:
+        length = (size * rng.uniform(least, most, (count, 1))).astype(int)
+        from_start = np.arange(size) - rng.integers(size - length)
+        return np.asarray((from_start >= 0) & (from_start < length))
+
+    rows, columns = shifted(height) + height * np.arange(count)[:, None], shifted(width)
+    columns = np.where(rng.random((count, 1)) < 0.5, columns[:, ::-1], columns)
+    places = on_device(rows * width)[:, :, None] + on_device(columns)[:, None]
+    moved = images.reshape(-1, 3).index_select(0, places.flatten()).view(images.shape)
+    tall = on_device(in_patch(height, 0.12, 0.44) & (rng.random((count, 1)) < _ERASE_CHANCE))
+    patch = tall[:, :, None, None] & on_device(in_patch(width, 0.2, 0.6))[:, None, :, None]
+    brightness = rng.uniform(1 - _BRIGHTNESS, 1 + _BRIGHTNESS, (count, 1, 1, 1)).astype(np.float32)
+    return torch.where(patch, moved.new_tensor(_ERASE_COLOUR), moved) * on_device(brightness)

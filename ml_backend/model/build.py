@@ -10,11 +10,12 @@ import torch
 
 from ml_backend.core.arrays import Ints
 from ml_backend.core.retrieval.heads import Heads
+from ml_backend.errors import ReidError
 from ml_backend.model import resident
 from ml_backend.model.checkpoints import Checkpoint
 from ml_backend.model.embedding import Embedder
 from ml_backend.model.network import SiameseNetwork
-from ml_backend.model.pixels import Pixels, decoded
+from ml_backend.model.pixels import Pixels, decoded, usual_aspect
 from ml_backend.model.presets import BATCH, architecture_for, pick_device, steps_for
 from ml_backend.model.shards import Shards
 from ml_backend.model.training import train
@@ -65,15 +66,33 @@ class Builder:
     def _finished(self) -> ModelVersion:
         return ModelVersion(self.work / "network")
 
+    @property
+    def _images(self) -> list[Path | None]:
+        return [self.image_root / name if name else None for name in self.snapshot.files]
+
     def _pixels(self, network: SiameseNetwork) -> Pixels:
-        images = [self.image_root / name if name else None for name in self.snapshot.files]
-        return decoded(images, network.architecture.image_height, self.pixel_cache, self.progress)
+        return decoded(self._images, network.architecture.image_size, self.pixel_cache, self.progress)
+
+    def _starting_network(self, parent: ModelVersion | None, device: torch.device) -> tuple[SiameseNetwork, int]:
+        """With the rounds of training that it has had. A trained parent is carried on, whatever the device."""
+        options, trains = self.snapshot.options, self.snapshot.labels is not None
+        if not (parent and (card := parent.card()).trained) or (trains and options.from_scratch):
+            return pretrained_network(architecture_for(options, device, usual_aspect(self._images)), options), 0
+        network = resident.take(parent)
+        if trains and options.image_height not in (None, card.architecture.image_height):
+            if not network.trunk.fits_any_size:
+                raise ReidError(
+                    f"This {card.architecture.backbone} works at one size alone. "
+                    f"Set REID_IMAGE_HEIGHT={card.architecture.image_height} again."
+                )
+            network.architecture = card.architecture.model_copy(update={"image_height": options.image_height})
+        return network, card.rounds
 
     def _make_network(self, models: Path, batch: int) -> None:
         snapshot, device = self.snapshot, pick_device(self.device_name)
         torch.manual_seed(snapshot.seed)
         parent = ModelVersion(models / snapshot.parent) if snapshot.parent else None
-        network, rounds = _starting_network(snapshot, parent, device)
+        network, rounds = self._starting_network(parent, device)
         steps = 0
         classes: Ints = np.zeros(0, dtype=np.int64)
         if snapshot.labels is not None:
@@ -109,26 +128,6 @@ class Builder:
             ModelVersion(folder).write_card(card)
             np.save(folder / "classes.npy", classes)
         resident.keep(network, self._finished)
-
-
-def _starting_network(
-    snapshot: Snapshot, parent: ModelVersion | None, device: torch.device
-) -> tuple[SiameseNetwork, int]:
-    """With the rounds of training that it has had."""
-    architecture = architecture_for(snapshot.options, device)
-    if parent and (card := parent.card()).trained:
-        if snapshot.labels is None:
-            return resident.take(parent), card.rounds
-        # The weights fit any image size.
-        same_layers = (card.architecture.backbone, card.architecture.stages) == (
-            architecture.backbone,
-            architecture.stages,
-        )
-        if same_layers and not snapshot.options.from_scratch:
-            network = resident.take(parent)
-            network.architecture = architecture
-            return network, card.rounds
-    return pretrained_network(architecture, snapshot.options.weights), 0
 
 
 @torch.no_grad()

@@ -2,12 +2,10 @@
 
 import copy
 from functools import partial
-from itertools import pairwise
 
 import numpy as np
 import torch
-from torch import Tensor, nn
-from torch.nn.utils import fuse_conv_bn_eval
+from torch import Tensor
 
 from ml_backend.core.arrays import Floats, Ints
 from ml_backend.core.retrieval.projection import Projection
@@ -30,7 +28,7 @@ class Embedder:
         self._trained, self._device, self._dtype = trained, device, compute_type(device)
         self._batch = BATCH
         self._network = copy.deepcopy(network).eval()
-        _fold_batch_norms(self._network.trunk)
+        self._network.trunk.speed_up()
         self._network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         sizes = [width * count for width, count in zip(network.trunk.widths, _STRIPES, strict=False)]
         weights = np.repeat(_STRIPE_WEIGHTS[: len(sizes)], sizes)
@@ -66,14 +64,6 @@ def network_output(network: SiameseNetwork, images: Tensor, trained: bool) -> Te
     for map_, count in zip(maps, _STRIPES, strict=False):
         # The middle half, since the sides are mostly background.
         side = map_.shape[3] // 4
-        parts.append(stripes(map_[..., side : map_.shape[3] - side], count).sqrt())
+        means = stripes(map_[..., side : map_.shape[3] - side], count)
+        parts.append(means.sign() * means.abs().sqrt())
     return torch.cat(parts, dim=1)
-
-
-def _fold_batch_norms(module: nn.Module) -> None:
-    """In a ResNet each batch norm is declared right after the convolution that feeds it."""
-    for parent in list(module.modules()):
-        for (name, layer), (next_name, following) in pairwise(list(parent.named_children())):
-            if isinstance(layer, nn.Conv2d) and isinstance(following, nn.BatchNorm2d):
-                setattr(parent, name, fuse_conv_bn_eval(layer, following))
-                setattr(parent, next_name, nn.Identity())

@@ -9,8 +9,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ml_backend.core.arrays import NO_CAMERA, Floats
-from ml_backend.model.embedding import network_output
-from ml_backend.model.pixels import resized
+from ml_backend.core.retrieval.projection import Projection, with_camera
+from ml_backend.model.embedding import Embedder, network_output
+from ml_backend.model.pixels import Pixels, resized
 from ml_backend.model.weights import load_network
 from ml_backend.workspace.versions import ModelVersion
 
@@ -25,26 +26,38 @@ class Encoder(nn.Module):
 
     def __init__(self, version: ModelVersion, metric: Floats) -> None:
         super().__init__()
-        self.network, self.card, projection = load_network(version), version.card(), version.projection()
-        self.register_buffer("cameras", torch.from_numpy(projection.cameras))
-        for name, array in (
-            ("shift", projection.shift),
-            ("scale", projection.scale),
-            ("mapping", projection.basis @ metric),
-        ):
-            self.register_buffer(name, torch.tensor(array, dtype=torch.float32))
+        self.network, self.card, self._metric = load_network(version), version.card(), metric
+        self._use(version.projection())
         self.eval()
+
+    def _use(self, projection: Projection) -> None:
+        self._projection = projection
+        self.register_buffer("cameras", torch.from_numpy(projection.cameras))
+        mapping = projection.basis @ self._metric
+        for name, array in (("shift", projection.shift), ("scale", projection.scale), ("mapping", mapping)):
+            self.register_buffer(name, torch.tensor(array, dtype=torch.float32))
 
     def forward(self, pixels: Tensor, camera: Tensor) -> Tensor:
         """(B, H, W, 3) RGB bytes and (B,) camera numbers, to (B, d) embeddings of length one."""
-        known = (camera[:, None] == self.cameras).float()
-        # The last row serves any other camera.
-        rows = torch.cat([known, 1 - known.sum(dim=1, keepdim=True)], dim=1)
+        matches, last = camera[:, None] == self.cameras, len(self.cameras)
+        # The last row serves NO_CAMERA. Any other unknown number points past it, which ONNX runtimes refuse.
+        rows = torch.where(matches.any(dim=1), matches.long().argmax(dim=1), last + (camera != NO_CAMERA).long())
         output = network_output(self.network, pixels.float(), self.card.trained)
-        return functional.normalize((output - rows @ self.shift) * (rows @ self.scale) @ self.mapping)
+        return functional.normalize(
+            (output - self.shift.index_select(0, rows)) * self.scale.index_select(0, rows) @ self.mapping
+        )
+
+    def knows(self, camera: int) -> bool:
+        return camera == NO_CAMERA or camera in self._projection.cameras
+
+    def add_camera(self, camera: int, images: Sequence[Image.Image]) -> None:
+        embedder = Embedder(self.network, self.card.trained, torch.device("cpu"))
+        self._use(with_camera(self._projection, camera, embedder.outputs(self._pixels(images)), embedder.weights))
 
     @torch.no_grad()
     def embed(self, images: Sequence[Image.Image], camera: int = NO_CAMERA) -> Floats:
-        height = self.card.architecture.image_height
-        pixels = torch.from_numpy(np.stack([np.asarray(resized(image, height)) for image in images]))
-        return np.asarray(torch.cat([self(part, torch.full((len(part),), camera)) for part in pixels.split(_BATCH)]))  # type: ignore[no-untyped-call]
+        parts = torch.from_numpy(self._pixels(images)).split(_BATCH)  # type: ignore[no-untyped-call]
+        return np.asarray(torch.cat([self(part, torch.full((len(part),), camera)) for part in parts]))
+
+    def _pixels(self, images: Sequence[Image.Image]) -> Pixels:
+        return np.stack([np.asarray(resized(image, self.card.architecture.image_size)) for image in images])

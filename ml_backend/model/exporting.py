@@ -9,8 +9,9 @@ from pathlib import Path
 
 import torch
 from pydantic import ValidationError
-from safetensors.torch import save_file
+from safetensors.torch import save
 
+from ml_backend.core.retrieval.holdout import Threshold
 from ml_backend.errors import ReidError
 from ml_backend.model.encoder import Encoder
 from ml_backend.model.weights import load_network
@@ -20,14 +21,16 @@ from ml_backend.workspace.versions import ModelCard, ModelVersion
 DESCRIPTION = "preprocessing.json"
 
 
-def write_model(version: ModelVersion, encoder: Encoder, camera_names: Mapping[int, str], folder: Path) -> None:
-    exported, height = ModelVersion(folder), encoder.card.architecture.image_height
+def write_model(
+    version: ModelVersion, encoder: Encoder, camera_names: Mapping[int, str], threshold: Threshold | None, folder: Path
+) -> None:
+    exported, (height, width) = ModelVersion(folder), encoder.card.architecture.image_size
     for name in (version.weights.name, "card.json"):
         shutil.copyfile(version.folder / name, exported.folder / name)
-    save_file(dict(encoder.named_buffers(recurse=False)), folder / "projection.safetensors")
+    (folder / "projection.safetensors").write_bytes(save(dict(encoder.named_buffers(recurse=False))))
     description = {
-        "pixels": {"shape": ["batch", height, height // 2, 3], "type": "uint8", "colours": "RGB"},
-        "resize": {"height": height, "width": height // 2, "method": "Pillow's BILINEAR, without keeping the aspect"},
+        "pixels": {"shape": ["batch", height, width, 3], "type": "uint8", "colours": "RGB"},
+        "resize": {"height": height, "width": width, "method": "Pillow's BILINEAR, without keeping the aspect"},
         "camera": {
             "shape": ["batch"],
             "type": "int64",
@@ -35,9 +38,10 @@ def write_model(version: ModelVersion, encoder: Encoder, camera_names: Mapping[i
             "numbers": {camera_names.get(n, str(n)): n for n in encoder.cameras.tolist() if n >= 0},
         },
         "embedding": {"shape": ["batch", encoder.mapping.shape[1]], "type": "float32", "compare_by": "dot product"},
+        "same_person": threshold and threshold._asdict(),
     }
     (folder / DESCRIPTION).write_text(json.dumps(description, indent=2), encoding="utf-8")
-    example = torch.zeros((2, height, height // 2, 3), dtype=torch.uint8), torch.zeros(2, dtype=torch.int64)
+    example = torch.zeros((2, height, width, 3), dtype=torch.uint8), torch.zeros(2, dtype=torch.int64)
     batch = torch.export.Dim("batch")
     # The exporter reports its own deprecations and each optional library that it lacks.
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)

@@ -10,6 +10,8 @@ from ml_backend.errors import ReidError
 
 Result = TypeVar("Result")
 _log = logging.getLogger(__name__)
+# Only torch's own CUDA allocator has an error class for it. The CPU's, MPS, the driver, cuBLAS and cuDNN have words.
+_SIGNS = ("can't allocate memory", "out of memory", "ALLOC_FAILED", "ALLOCATION_FAILED")
 
 
 def within_memory(attempt: Callable[[int], Result], batch: int, least: int) -> tuple[Result, int]:
@@ -18,8 +20,7 @@ def within_memory(attempt: Callable[[int], Result], batch: int, least: int) -> t
         try:
             return attempt(batch), batch
         except (RuntimeError, MemoryError) as error:
-            # On a CPU, torch raises a plain RuntimeError.
-            if not (isinstance(error, torch.OutOfMemoryError | MemoryError) or "can't allocate memory" in str(error)):
+            if not (isinstance(error, torch.OutOfMemoryError | MemoryError) or any(s in str(error) for s in _SIGNS)):
                 raise
         # Only out here are the attempt's tensors free: the exception held on to them.
         torch.cuda.empty_cache()

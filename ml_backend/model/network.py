@@ -1,53 +1,24 @@
-"""The siamese network (section III-B): one shared ResNet, and two heads on its feature."""
+"""The siamese network (section III-B): one shared backbone, and two heads on its feature."""
 
 import torch
-import torchvision
 from torch import Tensor, nn
 from torch.nn import functional
 
+from ml_backend.model.trunks import ResNetTrunk, TimmTrunk, Trunk
+from ml_backend.settings import RESNETS
 from ml_backend.workspace.versions import Architecture
 
 FEATURES = 512
 SHARPNESS = 16.0
 # Horizontal stripes that the feature reads from the third and fourth stage.
 _NECK_STRIPES = (4, 2)
-_IMAGENET_MEAN, _IMAGENET_DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
-
-
-class Trunk(nn.Module):
-    """A torchvision ResNet up to its last used stage, under torchvision's parameter names."""
-
-    mean: Tensor
-    deviation: Tensor
-
-    def __init__(self, architecture: Architecture) -> None:
-        super().__init__()
-        resnet = torchvision.models.get_model(architecture.backbone)
-        self.conv1, self.bn1, self.maxpool = resnet.conv1, resnet.bn1, resnet.maxpool
-        self.stages = [f"layer{number + 1}" for number in range(architecture.stages)]
-        for name in self.stages:
-            self.add_module(name, getattr(resnet, name))
-        self.widths = [64, *(resnet.fc.in_features >> (3 - n) for n in range(architecture.stages))]
-        for name, values in (("mean", _IMAGENET_MEAN), ("deviation", _IMAGENET_DEVIATION)):
-            self.register_buffer(name, 255 * torch.tensor(values).view(3, 1, 1), persistent=False)
-        # The stem's edge and colour filters carry over as they are.
-        self.conv1.requires_grad_(False)
-        self.bn1.requires_grad_(False)
-
-    def forward(self, pixels: Tensor) -> list[Tensor]:
-        """(B, H, W, 3) RGB from 0 to 255, to the maps of the stem and of each stage."""
-        images = (pixels.permute(0, 3, 1, 2) - self.mean) / self.deviation
-        maps = [self.maxpool(self.bn1(self.conv1(images))).relu_()]
-        for name in self.stages:
-            maps.append(self.get_submodule(name)(maps[-1]))
-        return maps
 
 
 class SiameseNetwork(nn.Module):
-    def __init__(self, architecture: Architecture, identities: int = 0) -> None:
+    def __init__(self, architecture: Architecture, identities: int = 0, trunk: Trunk | None = None) -> None:
         super().__init__()
         self.architecture = architecture
-        self.trunk = Trunk(architecture)
+        self.trunk = trunk or (ResNetTrunk if architecture.backbone in RESNETS else TimmTrunk)(architecture)
         pooled = sum(w * n for w, n in zip(self.trunk.widths[3:], _NECK_STRIPES, strict=False))
         self.neck = nn.Sequential(
             nn.BatchNorm1d(pooled), nn.Linear(pooled, FEATURES, bias=False), nn.BatchNorm1d(FEATURES)
@@ -81,5 +52,7 @@ class SiameseNetwork(nn.Module):
 
 def stripes(map_: Tensor, count: int) -> Tensor:
     """The mean of each horizontal stripe of a (B, C, H, W) map: (B, count * C)."""
-    batch, channels = map_.shape[:2]
+    batch, channels, height = map_.shape[:3]
+    if height % count:
+        map_ = map_.repeat_interleave(count, dim=2)
     return map_.permute(0, 2, 3, 1).reshape(batch, count, -1, channels).mean(dim=2).flatten(1).float()

@@ -71,8 +71,11 @@ class Shards:
         return {"outputs": self._embedder.outputs(self._pixels[crops])}
 
     def _fit(self) -> Arrays:
-        outputs = np.vstack([self._read(name)["outputs"] for name in self._sample])
         cameras = self._cameras[np.concatenate(list(self._sample.values()))]
+        outputs, start = np.empty((len(cameras), len(self._embedder.weights)), dtype=np.float32), 0
+        for name, crops in self._sample.items():
+            outputs[start : start + len(crops)] = self._read(name)["outputs"]
+            start += len(crops)
         return vars(fit_projection(outputs, cameras, self._embedder.weights))
 
     def _features(self, crops: Ints) -> Arrays:

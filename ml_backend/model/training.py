@@ -19,14 +19,16 @@ from ml_backend.model.muon import ConvolutionMuon
 from ml_backend.model.network import FEATURES, SiameseNetwork
 from ml_backend.model.pixels import Pixels
 from ml_backend.model.presets import BATCH, compute_type
+from ml_backend.model.trunks import ResNetTrunk
 from ml_backend.progress import Progress
 
 _log = logging.getLogger(__name__)
 _LEAST_BATCH = 4 * VIEWS
 _KERNEL_RATE, _NORM_RATE, _HEAD_RATE = 0.015, 6e-4, 2e-3
+# For other backbones, a usual rate for fine-tuning.
+_TIMM_RATE = 5e-5
 _RANKING_WEIGHT = 5.0
 _WARM_UP = 0.1
-_BRIGHTNESS = 0.15
 
 
 def train(
@@ -79,9 +81,7 @@ class _Trainer:
         """Returns the loss."""
         network, device, batch = self._network, self._device, self._sampler.draw(size)
         network.zero_grad()
-        brightness = self._rng.uniform(1 - _BRIGHTNESS, 1 + _BRIGHTNESS, (batch.size, 1, 1, 1))
-        images = torch.from_numpy(augment(self._pixels[batch.ravel()], self._rng)).to(device)
-        images = images * torch.tensor(brightness, dtype=torch.float32, device=device)
+        images = augment(torch.from_numpy(self._pixels[batch.ravel()]).to(device), self._rng)
         people = torch.from_numpy(np.searchsorted(self.identities, self._labels[batch[:, 0]])).to(device)
         with torch.autocast(device.type, self._dtype, enabled=self._dtype is not torch.float32):
             features, _ = network(images)
@@ -122,16 +122,17 @@ class _Trainer:
 def _optimisers(network: SiameseNetwork, dtype: torch.dtype) -> list[torch.optim.Optimizer]:
     trunk = [parameter for parameter in network.trunk.parameters() if parameter.requires_grad]
     heads = [network.identification, *network.verification.parameters()]
+    is_resnet = isinstance(network.trunk, ResNetTrunk)
+    kernels = [parameter for parameter in trunk if is_resnet and parameter.ndim == 4]
+    rest = [parameter for parameter in trunk if not (is_resnet and parameter.ndim == 4)]
     groups: list[dict[str, object]] = [
-        {"params": [parameter for parameter in trunk if parameter.ndim != 4], "lr": _NORM_RATE},
+        {"params": rest, "lr": _NORM_RATE if is_resnet else _TIMM_RATE},
         {"params": list(network.neck.parameters())},
         {"params": heads, "weight_decay": 0.0},
     ]
-    kernels = [parameter for parameter in trunk if parameter.ndim == 4]
-    return [
-        ConvolutionMuon(kernels, _KERNEL_RATE, dtype),
-        torch.optim.AdamW(groups, _HEAD_RATE, weight_decay=0.05, fused=True),
-    ]
+    # The fused step needs a parameter and its gradient in one layout, which only the ResNets are known to keep.
+    adam = torch.optim.AdamW(groups, _HEAD_RATE, weight_decay=0.05, fused=is_resnet)
+    return [ConvolutionMuon(kernels, _KERNEL_RATE, dtype), adam] if kernels else [adam]
 
 
 def _rate(step: int, steps: int) -> float:

@@ -12,6 +12,7 @@ from filelock import FileLock, Timeout
 
 from ml_backend.core.strategies import STRATEGIES
 from ml_backend.errors import ReidError
+from ml_backend.model.presets import architecture_for, compute_type, pick_device
 from ml_backend.progress import Progress
 from ml_backend.settings import ModelOptions, Settings
 from ml_backend.simulation.annotator import SimulatedAnnotator
@@ -33,6 +34,7 @@ class Experiment:
     error_rate: float
     score_at: list[float]
     final: ModelOptions | None  # of one more training, after the last round
+    more_trainings: int
     out: Path
     progress: Progress
 
@@ -72,6 +74,7 @@ class Experiment:
             start=start,
             settings=self.settings,
             final=self.final,
+            more_trainings=self.more_trainings,
             annotator=SimulatedAnnotator(self.splits.pool.people, self.patience, self.error_rate),
             scorer=Scorer(self.splits, self.out / "cache" / "test", self.settings.device, self.progress),
             score_at=self.score_at,
@@ -83,7 +86,9 @@ class Experiment:
         """All that must be equal for two runs to be compared, or for one to be resumed."""
         pool, test = self.splits.pool, self.splits.test
         files = [(image.name, image.stat().st_size) for image in pool.images + test.images]
-        shared = {"learner", "budget", "round_share", "hard_factor", "spread", "review_share"}
+        device = pick_device(self.settings.device)
+        architecture = architecture_for(self.settings, device)
+        shared = {"learner", "budget", "round_share", "hard_factor", "spread", "cluster", "review_share"}
         return {
             "format": FORMAT,
             "dataset": hashlib.sha256(json.dumps(files).encode()).hexdigest()[:16],
@@ -92,6 +97,10 @@ class Experiment:
             "patience": self.patience,
             "error_rate": self.error_rate,
             "final_training": self.final and self.final.model_dump(mode="json"),
+            "more_trainings": self.more_trainings
+            * (self.settings.keep_training and self.settings.learner == "siamese"),
+            "device": f"{device.type} with {compute_type(device)}",
+            "network": "{backbone} with {stages} stages at height {image_height}".format(**dict(architecture)),
             **self.settings.model_dump(mode="json", include=shared),
             **self.settings.model_options().model_dump(mode="json"),
         }

@@ -53,6 +53,7 @@ class Bench:
     start: Path
     settings: Settings
     final: ModelOptions | None  # of one more training, after the last round
+    more_trainings: int  # at most, once the last round is answered
     annotator: SimulatedAnnotator
     scorer: Scorer
     score_at: list[float]
@@ -65,7 +66,8 @@ def read_checkpoint(folder: Path) -> Checkpoint:
 
 
 def round_count(plan: Plan, crops: int) -> int:
-    return math.ceil(plan.budget_size(crops) / plan.round_size(crops))
+    """A budget of nothing still has one round, which trains and is scored."""
+    return max(1, math.ceil(plan.budget_size(crops) / plan.round_size(crops)))
 
 
 class Run:
@@ -89,6 +91,8 @@ class Run:
                     _import_labels(workspace, self._truth)
             workspace.models.request_training()
             state.steps += retrain(session, settings, self._bench.progress)
+            for _ in range(self._bench.more_trainings if number == self._last_round else 0):
+                state.steps += retrain(session, settings, self._bench.progress, may_go_on=True)
             state.seconds += time.monotonic() - started
             this_round = tally(state.firsts[earlier:])
             row: Row = {
@@ -155,8 +159,7 @@ def _import_labels(workspace: Workspace, truth: Ints) -> None:
 def _label_quality(labels: Labels, truth: Ints) -> Row:
     is_labelled = labels.identity != NOBODY
     precision, recall = pairwise_accuracy(labels.identity[is_labelled], truth[is_labelled])
-    # Over the whole pool, a crop without a label is a person of its own.
-    pool = pairwise_accuracy(np.where(is_labelled, labels.identity, -1 - np.arange(len(truth))), truth)
+    pool = pairwise_accuracy(labels.identity, truth)
     return {
         "labelled": int(is_labelled.sum()),
         "share": float(is_labelled.mean()),

@@ -33,7 +33,7 @@ class Scorer:
         weights = version.weights.stat().st_ino, version.weights.stat().st_mtime_ns
         if self._last is None or self._last[0] != weights:
             test, card = self._splits.test, version.card()
-            pixels = decoded(test.images, card.architecture.image_height, self._pixel_cache, self._progress)
+            pixels = decoded(test.images, card.architecture.image_size, self._pixel_cache, self._progress)
             embedder = Embedder(load_network(version), card.trained, self._device)
             self._last = weights, embedder.embed(pixels, test.cameras, version.projection(), self._progress)
         return self._last[1]

@@ -35,11 +35,11 @@ def copy_workspace(source: Path, destination: Path) -> Workspace:
     return Workspace.open(destination)
 
 
-def retrain(session: Session, settings: Settings, progress: Progress) -> int:
+def retrain(session: Session, settings: Settings, progress: Progress, *, may_go_on: bool = False) -> int:
     """As a worker would, but at once. Returns the steps trained."""
     retraining, steps = Retraining(session, settings), 0
     retraining.collect()
-    if job := retraining.schedule(may_train=True):
+    if job := retraining.schedule(may_train=True, may_go_on=may_go_on):
         run_build(job, settings, progress)
         steps = job.version.card().steps
         retraining.collect()

@@ -26,6 +26,22 @@ class Erasure(BaseModel, frozen=True):
     rounds_to_retrain: int = 0
 
 
+class Origin(BaseModel, frozen=True):
+    """The settings under which the models in use last started from pre-trained weights."""
+
+    backbone: str | None = None
+    stages: int | None = None
+    weights: str | None = None
+
+
+class Gains(BaseModel, frozen=True):
+    """How the trainings go that no answers called for."""
+
+    model: str | None = None  # the latest of them
+    misses: int = 0  # in a row
+    agreement: float = 0  # the highest so far, of a model's clusters with those that it was trained on
+
+
 class Address(NamedTuple):
     host: str
     port: int
@@ -67,6 +83,8 @@ class WorkspaceState:
     # Models.
     published = Stored[Published | None](None)
     architecture = Stored[Architecture | None](None)  # of an imported model
+    origin = Stored[Origin](Origin())
+    gains = Stored[Gains](Gains())
     training_requested = Stored[bool](False)
     due_since = Stored[float | None](None)  # a training is waiting for a pause in the answers
     retry_after = Stored[float](0)

@@ -10,8 +10,9 @@ from scipy import sparse
 from ml_backend.core.arrays import Floats, Mask
 from ml_backend.core.retrieval.heads import Heads
 from ml_backend.core.retrieval.index import Index
+from ml_backend.core.retrieval.neighbours import Neighbours
 from ml_backend.core.retrieval.projection import Projection
-from ml_backend.settings import Backbone, ModelOptions
+from ml_backend.settings import ModelOptions
 from ml_backend.workspace.files import replacing
 
 
@@ -28,9 +29,15 @@ class Snapshot(BaseModel):
 
 
 class Architecture(BaseModel, frozen=True):
-    backbone: Backbone
+    backbone: str
     stages: int
     image_height: int
+    aspect: float = 0.5  # the width over the height
+
+    @property
+    def image_size(self) -> tuple[int, int]:
+        """Height, then width."""
+        return self.image_height, round(self.aspect * self.image_height)
 
 
 class ModelCard(BaseModel):
@@ -92,15 +99,17 @@ class ModelVersion:
 
 
 def save_index(index: Index, path: Path) -> None:
-    graph = index.graph
+    graph, near = index.graph, index.neighbours
     with replacing(path) as file:
         np.savez(
             file,
+            allow_pickle=False,
             metric=index.metric,
             embeddings=index.embeddings,
             weights=graph.data,
             neighbours=graph.indices,
             offsets=graph.indptr,
+            **({"near_crops": near.crops, "near_cosines": near.cosines} if near else {}),
         )
 
 
@@ -108,4 +117,5 @@ def load_index(path: Path) -> Index:
     with np.load(path) as arrays:
         embeddings = arrays["embeddings"]
         edges = arrays["weights"], arrays["neighbours"], arrays["offsets"]
-        return Index(arrays["metric"], embeddings, sparse.csr_array(edges, shape=(len(embeddings),) * 2))
+        near = Neighbours(arrays["near_crops"], arrays["near_cosines"]) if "near_crops" in arrays else None
+        return Index(arrays["metric"], embeddings, sparse.csr_array(edges, shape=(len(embeddings),) * 2), near)

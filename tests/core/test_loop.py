@@ -4,6 +4,7 @@ import pytest
 from ml_backend.core.arrays import NOBODY, unit
 from ml_backend.core.identities.facts import Fact, Relation
 from ml_backend.core.questions.calibration import CANDIDATES, NEW_PERSON, Calibration, Outcome, fit_calibration
+from ml_backend.core.retrieval.holdout import same_person_threshold
 from ml_backend.core.retrieval.index import fit_index
 from ml_backend.core.retrieval.light_metric import fit_metric
 from ml_backend.core.retrieval.neighbours import nearest_neighbours
@@ -33,7 +34,7 @@ def test_thumbnails_are_labelled_crops_from_different_cameras():
 
 
 def test_spread_labels_feed_training_and_nothing_else():
-    loop = loop_over(FEATURES, [(0, 1), (12, 2)])
+    loop = loop_over(FEATURES, [(0, 1), (12, 2)], cluster=False)
     assert loop.training_labels().tolist() == [1] * 12 + [2] * 12 + [NOBODY] * 576
     assert loop.labels.members == {1: {0}, 2: {12}}
     assert loop.gallery.thumbnails(1, 5) == [0]
@@ -60,6 +61,17 @@ def test_a_held_out_person_stays_out_of_training_after_a_merge(other):
     assert set(loop.held_out().identities) == {20, 30, 40, 50}
 
 
+def test_the_threshold_for_same_person_has_its_stated_rates_on_strangers():
+    features, truth = clusters(people=200, noise=1)
+    loop = loop_over(features, [(crop, truth[crop]) for crop in range(1200)])
+    found = same_person_threshold(loop.index.embeddings, loop.labels, loop.cameras)
+    strangers = loop.index.embeddings[1200:]
+    matched, is_same = strangers @ strangers.T > found.threshold, truth[1200:, None] == truth[1200:]
+    assert matched[~is_same].mean() == pytest.approx(found.false_match_rate, rel=0.5)
+    assert matched[is_same & ~np.eye(1200, dtype=bool)].mean() == pytest.approx(found.true_match_rate, abs=0.1)
+    assert same_person_threshold(strangers, loop_over(features).labels, loop.cameras) is None
+
+
 def test_the_budget_counts_answers_and_the_queue_but_not_skips_or_imports():
     loop = loop_over(FEATURES, [(crop, 1) for crop in range(12)], budget=0.05)
     asked, waiting = np.zeros((2, 600), dtype=bool)
@@ -78,7 +90,7 @@ def test_the_loop_stops_at_the_target_accuracy_once_there_is_enough_to_judge_by(
 @pytest.mark.parametrize(("noise", "rejected"), [(0.3, False), (0.45, False), (3, True)])
 def test_only_a_clearly_worse_model_is_rejected(noise, rejected):
     loop = loop_over(FEATURES, HALF)
-    assert loop.rejects(fit_index(clusters(50, noise=noise)[0], loop.training_labels())) is rejected
+    assert loop.rejects(fit_index(clusters(50, noise=noise)[0], loop.training_labels(), loop.cameras)) is rejected
 
 
 def test_the_metric_learns_to_ignore_what_varies_within_people():

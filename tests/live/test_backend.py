@@ -173,6 +173,17 @@ def test_the_queue_is_topped_up_during_a_training_and_a_killed_training_is_run_a
     eventually(lambda: log.read_text().count("Building v1") == 2 and site.reid.status()["jobs"]["running"])
 
 
+def test_left_alone_the_backend_trains_on_and_then_stops_by_itself(start_site):
+    site, numbers = start_site(REID_KEEP_TRAINING="true", REID_TRAIN_STEPS="1", REID_REVIEW_SHARE="0"), {}
+    eventually(lambda: "published" in trainings(site))
+    for _ in range(3):
+        answer_truly(site, numbers)
+    eventually(lambda: site.reid.status()["training_has_settled"], seconds=600, pause=1)
+    site.reid("sync")
+    assert set(trainings(site)) <= {"published", "deleted"}
+    assert "so it has paused" in site.backend.get("dashboard/").text
+
+
 def writer_of(log):
     """The process that this test's `reid up` started with that log as its output."""
     [pid] = [int(out.parts[2]) for out in Path("/proc").glob("[0-9]*/fd/1") if os.path.realpath(out) == str(log)]

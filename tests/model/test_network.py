@@ -34,7 +34,7 @@ def pool(drawn, tmp_path_factory):
         records = read_dataset(drawn, reading).pool
     paths = [record.path for record in records]
     people, cameras = np.array([[int(record.person), int(record.camera)] for record in records]).T
-    return paths, decoded(paths, 64, tmp_path_factory.mktemp("pixels"), unwatched), people, cameras
+    return paths, decoded(paths, (64, 32), tmp_path_factory.mktemp("pixels"), unwatched), people, cameras
 
 
 @pytest.fixture(scope="module")
@@ -76,14 +76,14 @@ def test_the_trunk_computes_what_torchvisions_resnet_does(pool):
     pixels = torch.from_numpy(pool[1][:2].copy())
     normalise = torchvision.transforms.Normalize([0.485, 0.456, 0.406], [0.229, 0.224, 0.225])
     expected = torch.nn.Sequential(*list(resnet.children())[:8])(normalise(pixels.permute(0, 3, 1, 2) / 255))
-    trunk = pretrained_network(SMALL.model_copy(update={"stages": 4}), None).trunk.eval()
+    trunk = pretrained_network(SMALL.model_copy(update={"stages": 4}), ModelOptions()).trunk.eval()
     assert torch.allclose(trunk(pixels)[-1], expected, atol=1e-3)
 
 
 def test_weights_come_from_a_local_file(tmp_path):
     state = torchvision.models.resnet18().state_dict()
     save_file(state, tmp_path / "own.safetensors")
-    network = pretrained_network(SMALL, str(tmp_path / "own.safetensors"))
+    network = pretrained_network(SMALL, ModelOptions(weights=str(tmp_path / "own.safetensors")))
     assert torch.equal(network.trunk.layer3[1].conv2.weight, state["layer3.1.conv2.weight"])
 
 
@@ -93,9 +93,9 @@ def test_weights_that_cannot_be_loaded_are_an_error(tmp_path):
     save_file({"conv1.weight": torch.zeros(64, 3, 7, 7)}, tmp_path / "part.safetensors")
     for name, cause in {"none": "Could not read", "text": "Could not read", "deeper": "fit", "part": "fit"}.items():
         with pytest.raises(ReidError, match=cause):
-            pretrained_network(SMALL, str(tmp_path / f"{name}.safetensors"))
+            pretrained_network(SMALL, ModelOptions(weights=str(tmp_path / f"{name}.safetensors")))
     with pytest.raises(ReidError, match="Could not download"):
-        pretrained_network(SMALL, "not a name")
+        pretrained_network(SMALL, ModelOptions(weights="not a name"))
 
 
 def test_training_teaches_both_heads(trained, pool):
@@ -136,6 +136,12 @@ def test_a_round_starts_warm_unless_it_is_told_to_start_from_scratch(trained, bu
     assert batches_seen(build("embedded", "trained", labelled=False, from_scratch=True)) == 25
 
 
+def test_a_worker_with_another_device_carries_the_trained_network_on(trained, build, monkeypatch):
+    monkeypatch.setattr("ml_backend.model.build.architecture_for", lambda *_: SMALL.model_copy(update={"stages": 4}))
+    card = build("moved", "trained").card()
+    assert (card.architecture, card.rounds) == (SMALL, 2)
+
+
 def test_a_training_that_is_cut_off_carries_on_to_the_very_same_weights(build, monkeypatch):
     monkeypatch.setattr(checkpoints, "EVERY_SECONDS", 0)
     steps = []
@@ -163,14 +169,24 @@ def test_the_last_network_stays_loaded_and_trains_as_a_reloaded_one_does(build, 
     assert loads == [parent]
 
 
-@pytest.mark.parametrize("device", ["cpu", "cuda"])
-def test_running_out_of_memory_lowers_the_batch(pool, device):
+@pytest.mark.parametrize(
+    "error",
+    [
+        None,
+        torch.OutOfMemoryError("CUDA out of memory."),
+        RuntimeError("CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling `cublasCreate(handle)`"),
+        RuntimeError("cuDNN error: CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED"),
+        RuntimeError("MPS backend out of memory"),
+    ],
+    ids=["cpu", "cuda", "cublas", "cudnn", "mps"],
+)
+def test_running_out_of_memory_lowers_the_batch(pool, error):
     _, pixels, people, cameras = pool
     network, fitted, room = SiameseNetwork(SMALL), [], 40
 
     def allocate(_module, inputs):
-        if len(inputs[0]) > room and device == "cuda":
-            raise torch.OutOfMemoryError("CUDA out of memory.")
+        if len(inputs[0]) > room and error:
+            raise error
         torch.empty(2**58 if len(inputs[0]) > room else 0)
         fitted.append(len(inputs[0]))
 
@@ -198,7 +214,7 @@ def test_the_gpu_presets_network_trains_and_embeds(pool, tmp_path):
     paths, _, people, cameras = (part[4:8] for part in pool)
     network = SiameseNetwork(architecture_for(ModelOptions(), torch.device("cuda")))
     pixels, device = (
-        decoded(paths, 256, tmp_path, unwatched),
+        decoded(paths, (256, 128), tmp_path, unwatched),
         torch.device("cuda" if torch.cuda.is_available() else "cpu"),
     )
     before = network.trunk.layer4[0].conv1.weight.detach().clone()
@@ -213,7 +229,7 @@ def test_the_gpu_presets_network_trains_and_embeds(pool, tmp_path):
 
 def test_pixels_are_decoded_once_and_a_cut_off_cache_is_mended(pool, tmp_path):
     paths, pixels = pool[:2]
-    decoded(paths[:3], 64, tmp_path, unwatched)
+    decoded(paths[:3], (64, 32), tmp_path, unwatched)
     with (tmp_path / "64.rgb").open("ab") as file:
         file.write(b"half a row")
-    assert np.array_equal(decoded([tmp_path / "gone.jpg"] * 3 + paths[3:5], 64, tmp_path, unwatched), pixels[:5])
+    assert np.array_equal(decoded([tmp_path / "gone.jpg"] * 3 + paths[3:5], (64, 32), tmp_path, unwatched), pixels[:5])

@@ -1,8 +1,10 @@
 import json
 import re
 import shutil
+from unittest import mock
 
 import pytest
+import torch
 
 from ml_backend.core.strategies import STRATEGIES
 from ml_backend.simulation.run import Run
@@ -89,6 +91,17 @@ def test_reviews_merge_what_an_impatient_annotator_made_twice(reid, drawn, tmp_p
     assert 144 < on["tasks"] == 144 + on["review_tasks"]
     assert on["identities"] < off["identities"]
     assert on["pair_recall"] > off["pair_recall"]
+
+
+def test_a_budget_of_nothing_trains_until_the_clusters_settle_and_is_scored_once(reid, drawn, tmp_path):
+    options = "simulate", drawn, "--strategy", "random", "--seeds", 1, "--budget", 0, "--learner", "siamese"
+    options += "--train-steps", 1, "--more-trainings", 30, "--out", tmp_path
+    reid(*options, REID_KEEP_TRAINING="true")
+    [row] = runs(tmp_path)[0]["rounds"]
+    assert (row["tasks"], row["labelled"], row["pool_pair_recall"]) == (0, 0, 0)
+    assert (4 <= row["train_steps"] < 30, row["map"] > 0.5) == (True, True)
+    with mock.patch("ml_backend.simulation.experiment.pick_device", return_value=torch.device("mps")):
+        assert "whose device was cpu" in reid.refusal(*options, REID_KEEP_TRAINING="true")
 
 
 def test_a_set_without_a_test_split_is_scored_on_held_out_people(reid, drawn, tmp_path):

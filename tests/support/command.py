@@ -15,7 +15,7 @@ from unittest import mock
 
 from ml_backend.cli.main import main
 
-SMALL_MODEL = {"REID_IMAGE_HEIGHT": "64", "REID_TRAIN_STEPS": "4", "REID_DEVICE": "cpu"}
+SMALL_MODEL = {"REID_IMAGE_HEIGHT": "64", "REID_TRAIN_STEPS": "4", "REID_DEVICE": "cpu", "REID_KEEP_TRAINING": "false"}
 
 
 @dataclass

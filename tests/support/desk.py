@@ -40,7 +40,7 @@ class Desk:
                 self.workspace.crops.add(str(crop), f"00/{crop}.png", str(folder / str(crop)), None, track)
             self.workspace.tracks.note_together("video", [tuple(map(str, pair)) for pair in together])
         features = clusters(people=crops, views=4, noise=0.2)[0][:crops]
-        self.workspace.publish("v0", fit_index(features, np.full(crops, NOBODY)), 0)
+        self.workspace.publish("v0", fit_index(features, np.full(crops, NOBODY), self.workspace.crops.cameras()), 0)
 
     def ask(self, question, kind=Kind.FIRST):
         """A number stands for the question about that crop."""

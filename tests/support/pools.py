@@ -40,9 +40,9 @@ def different(identity, *others, weight=Weight.VOTE, **entry):
 
 
 def loop_over(features, labelled=(), **plan):
-    crops = len(features)
+    crops, cameras = len(features), np.arange(len(features)) % 3
     labels = Labels(crops, (person(*pair) for pair in labelled))
-    return Loop(Plan(**plan), np.arange(crops) % 3, labels, fit_index(features, np.full(crops, NOBODY)))
+    return Loop(Plan(**plan), cameras, labels, fit_index(features, np.full(crops, NOBODY), cameras))
 
 
 def next_round(loop, waiting=(), number=1):

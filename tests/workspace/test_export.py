@@ -135,6 +135,10 @@ def test_the_onnx_model_matches_torch_and_a_workspace_starts_from_the_export(rei
         [by_onnx] = session.run(None, {"pixels": pixels[:count], "camera": np.full(count, camera or -1)})
         assert np.abs(by_onnx - by_torch).max() < 1e-3
     assert (by_onnx * in_the_pool).sum(axis=1).min() > 0.99
+    with pytest.raises(Exception, match="out of data bounds"):
+        session.run(None, {"pixels": pixels[:1], "camera": np.array([9])})
+    assert "no camera 9" in reid.refusal("search", sources[0].path, "--camera", 9)
+    assert {path.stat().st_mode & 0o044 for path in out.iterdir()} == {(out / "model.onnx").stat().st_mode & 0o044}
     assert b"site-packages" not in (out / "model.onnx").read_bytes()
 
     # Its image size is not this machine's default, and is kept.
@@ -148,6 +152,22 @@ def test_the_onnx_model_matches_torch_and_a_workspace_starts_from_the_export(rei
     card = json.loads((second / "card.json").read_text())
     assert (card["rounds"], card["architecture"]["image_height"]) == (2, 64)
     assert "has a model already" in fresh.refusal("import-model", out)
+
+
+def test_a_camera_that_is_added_to_an_exported_model_loses_its_cast(reid, drawn, tmp_path):
+    crops = sorted((drawn / "bounding_box_train").glob("*_c2s*"))
+    pixels = np.stack([Image.open(path).resize((32, 64), Image.Resampling.BILINEAR) for path in crops])
+    (tmp_path / "gate").mkdir()
+    for path in crops:
+        shutil.copy(path, tmp_path / "gate")
+    assert "knows camera 2 already" in reid.refusal("export-model", tmp_path / "out", "--add-camera", "2=anywhere")
+    reid("export-model", tmp_path / "out", "--add-camera", f"gate={tmp_path / 'gate'}")
+    number = json.loads((tmp_path / "out" / "preprocessing.json").read_text())["camera"]["numbers"]["gate"]
+    session = onnxruntime.InferenceSession(tmp_path / "out" / "model.onnx")
+    known, added, unknown = (
+        session.run(None, {"pixels": pixels, "camera": np.full(len(crops), camera)})[0] for camera in (2, number, -1)
+    )
+    assert np.abs(added - known).max() < np.abs(unknown - known).max() / 5
 
 
 def test_the_python_api_as_its_page_shows_it(drawn, tmp_path):

@@ -6,13 +6,19 @@ import time
 
 import numpy as np
 import pytest
+import torchvision
+from safetensors.torch import load_file, save_file
 
 from ml_backend.core.identities.facts import Fact, Relation
+from ml_backend.core.plan import Plan
 from ml_backend.core.questions.question import Question, Verdict
+from ml_backend.core.retrieval.index import fit_index
 from ml_backend.datasets.drawn import draw_dataset
 from ml_backend.errors import ReidError
 from ml_backend.jobs.coordinator import Coordinator
 from ml_backend.labelling.building import run_build
+from ml_backend.labelling.retraining import Retraining
+from ml_backend.labelling.session import Session
 from ml_backend.settings import Settings
 from ml_backend.workspace.log import Entry
 from ml_backend.workspace.questions import Kind
@@ -41,12 +47,59 @@ def test_imported_labels_train_a_model_that_can_be_evaluated(reid, drawn):
 
 def test_crops_imported_later_are_embedded(reid, drawn):
     reid("import", drawn, "--hide-labels")
-    assert "No network was trained" in reid("train")
+    assert "No network was trained" in reid("train", REID_CLUSTER="false")
     reid("import", drawn / "query")
     reid("train")
     assert models(reid) == [("embed", "published"), ("embed", "published"), ("train", "published")]
     with Workspace.open(reid.workspace) as workspace:
         assert len(workspace.load_index(workspace.state.published).embeddings) == 144 + 24
+
+
+def test_a_pool_without_labels_trains_on_its_clusters_which_are_no_identities(reid, drawn):
+    reid("import", drawn, "--hide-labels")
+    assert "v1 is trained and published" in reid("train")
+    assert (reid.status()["identities"], {row["identity"] for row in reid.exported()}) == (0, {""})
+
+
+@pytest.mark.parametrize("learner", ["light", "siamese"])
+def test_other_weights_start_the_model_again_once_and_say_so(reid, drawn, tmp_path, learner):
+    state = torchvision.models.resnet18().state_dict()
+    save_file(state, tmp_path / "own.safetensors")
+    reid.environment["REID_LEARNER"] = learner
+    reid("import", drawn / "query")
+    reid("train")
+    assert "started again" not in reid("train", REID_WEIGHTS="timm/resnet18.tv_in1k")
+    assert "started again" in reid("train", REID_WEIGHTS=str(tmp_path / "own.safetensors"))
+    assert "started again" not in reid("train", REID_WEIGHTS=str(tmp_path / "own.safetensors")) + reid("train")
+    weights = load_file(reid.workspace / "models" / reid.status()["model_version"] / "weights.safetensors")
+    assert weights["trunk.conv1.weight"].equal(state["conv1.weight"])
+
+
+def test_training_goes_on_while_held_out_people_gain_and_again_after_new_answers(reid, tmp_path):
+    draw_dataset(tmp_path / "crops", people=50, test_people=0, cameras=3, views=2)
+    reid("import", tmp_path / "crops")
+    reid("train", REID_LEARNER="light")
+    with Workspace.open(reid.workspace) as workspace:
+        retraining = Retraining(Session(workspace, Plan()), Settings())
+        first, truth = workspace.paths.version("v0"), workspace.labels().identity
+        people, noise = (np.random.default_rng(n).normal(size=(n, 64)) for n in (51, 300))
+
+        def train_to(blur):
+            """It stands in for the job, so that the test decides how good each model is."""
+            if job := retraining.schedule(may_train=True, may_go_on=True):
+                shutil.copytree(first.folder, job.version.folder)
+                np.save(job.version.folder / "features.npy", people[truth] + blur * noise)
+                retraining.collect()
+            return job and workspace.models.all()[-1].state
+
+        np.save(first.folder / "features.npy", people[truth] + 3 * noise)
+        workspace.publish("v0", fit_index(first.features(), truth * 0 - 1, workspace.crops.cameras()), 0)
+        states = [train_to(blur) for blur in (2, 1.5, 1.6, 0.1, 0.1, 0.1, 0.1, 0.1)]
+        assert states == ["published", "published", "rejected", *["published"] * 4, None]
+        assert "no longer gains" in reid("status")
+        reid("move", *range(15), "--to", 1)
+        assert train_to(0.1)
+        assert train_to(0.1)
 
 
 def test_old_models_are_pruned_but_never_the_one_in_use(reid, drawn):
@@ -114,7 +167,7 @@ def test_a_job_that_cannot_end_well_is_given_up(reid, drawn, fault):
 
 def test_a_burst_of_answers_and_of_requests_causes_one_training(reid, drawn, monkeypatch):
     reid("import", drawn, "--hide-labels")
-    reid("train")
+    reid("train", REID_CLUSTER="false")
     settings, now = Settings(image_height=64, train_steps=1, device="cpu"), time.time()
     monkeypatch.setattr(time, "time", lambda: now)
     with Workspace.open(reid.workspace) as workspace:

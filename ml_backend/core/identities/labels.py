@@ -83,6 +83,15 @@ class Labels:
         """Identities that were in the picture at the same time as this crop's track."""
         return self.identity[self.tracks.rivals(crop)]
 
+    def denials(self) -> list[tuple[int, int]]:
+        """Each crop without an answer that was shown beside a person and left unticked, with that person."""
+        return [
+            (crop, self.merges.current(claim.fact.identity))
+            for crop in self.votes.claimed()
+            if not self.answered[crop]
+            for claim in self.votes.claims(crop)
+        ]
+
     def unsettled_tracks(self) -> set[int]:
         return {int(self.tracks.lead[crop]) for crop in self.unsettled}
 

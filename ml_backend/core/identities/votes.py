@@ -20,6 +20,9 @@ class Votes:
         """Oldest first."""
         return self._claims.get(crop, [])
 
+    def claimed(self) -> Iterator[int]:
+        return iter(self._claims)
+
     def counting(self, crop: int) -> list[Claim]:
         return self._votes.get(crop, [])
 

@@ -1,5 +1,7 @@
 """Labelled identities that no model trains on, so that models can be judged on them."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ml_backend.core.arrays import NO_CAMERA, NOBODY, Floats, Ints, class_centres
@@ -11,6 +13,15 @@ _NUMBERS = frozenset(range(10, 401, 10))
 _LEAST_QUERIES, _MOST_QUERIES = 30, 600
 _LEAST_IDENTITIES = 4
 _TOLERATED_DROP = 0.02
+_FALSE_MATCH_RATE, _MOST_COMPARED = 0.001, 10_000
+
+
+class Threshold(NamedTuple):
+    """Two crops show one person if their cosine is above it. The rates are those of held-out people."""
+
+    threshold: float
+    false_match_rate: float
+    true_match_rate: float
 
 
 def without_held_out(identities: Ints, labels: Labels) -> Ints:
@@ -32,6 +43,24 @@ def score_held_out(embeddings: Floats, labels: Labels, cameras: Ints) -> Retriev
     scored = score_retrieval(pool[queries], pool[gallery])
     people = len(np.unique(scored.identities))
     return scored if len(scored.identities) >= _LEAST_QUERIES and people >= _LEAST_IDENTITIES else None
+
+
+def same_person_threshold(embeddings: Floats, labels: Labels, cameras: Ints) -> Threshold | None:
+    """From pairs of a held-out crop and a labelled one in another camera and track."""
+    if (scored := score_held_out(embeddings, labels, cameras)) is None:
+        return None
+    identity, lead = labels.identity[: len(embeddings)], labels.tracks.lead
+    is_unseen = np.isin(identity, scored.identities)
+    queries = np.flatnonzero(is_unseen)[:_MOST_QUERIES]
+    others = np.union1d(np.flatnonzero(identity != NOBODY)[:_MOST_COMPARED], np.flatnonzero(is_unseen)[:_MOST_COMPARED])
+    cosines, same = embeddings[queries] @ embeddings[others].T, identity[queries, None] == identity[others]
+    counts = (lead[queries, None] != lead[others]) & (
+        (cameras[queries, None] != cameras[others]) | (cameras[others] == NO_CAMERA)
+    )
+    threshold = float(np.quantile(cosines[counts & ~same], 1 - _FALSE_MATCH_RATE))
+    return Threshold(
+        round(threshold, 4), _FALSE_MATCH_RATE, round(float(np.mean(cosines[counts & same] > threshold)), 3)
+    )
 
 
 def is_clearly_worse(new: Retrieval, old: Retrieval) -> bool:

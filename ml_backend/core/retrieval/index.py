@@ -8,7 +8,7 @@ from scipy import sparse
 
 from ml_backend.core.arrays import Floats, Ints, Mask, row_blocks, unit
 from ml_backend.core.retrieval.light_metric import fit_metric
-from ml_backend.core.retrieval.neighbours import mutual_graph, walk
+from ml_backend.core.retrieval.neighbours import Neighbours, find_neighbours, mutual_graph, walk
 
 
 @dataclass(frozen=True)
@@ -16,6 +16,7 @@ class Index:
     metric: Floats  # (D, d) from a model's features to embeddings
     embeddings: Floats  # (N, d) of length one
     graph: sparse.csr_array  # (N, N)
+    neighbours: Neighbours | None  # only clustering needs them, and workspace format 1 did not store them
 
     @cached_property
     def steadied(self) -> Floats:
@@ -33,7 +34,8 @@ class Index:
         return (keep @ graph @ keep).tocsr()
 
 
-def fit_index(features: Floats, labels: Ints) -> Index:
+def fit_index(features: Floats, labels: Ints, cameras: Ints) -> Index:
     metric = fit_metric(features, labels)
     embeddings = unit(features @ metric)
-    return Index(metric, embeddings, mutual_graph(embeddings))
+    neighbours = find_neighbours(embeddings, cameras[: len(features)])
+    return Index(metric, embeddings, mutual_graph(neighbours), neighbours)

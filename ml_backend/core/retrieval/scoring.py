@@ -69,7 +69,11 @@ def score_single_shot(query: Crops, gallery: Crops, draws: int = 100) -> dict[st
 
 
 def pairwise_accuracy(labels: Ints, truth: Ints) -> tuple[float, float]:
-    """Over pairs of crops: the precision and recall of "these two show one person". Without any pair, 1."""
+    """Over pairs of crops: the precision and recall of "these two show one person". Without any pair, 1.
+
+    A crop of NOBODY counts as a person of its own.
+    """
+    labels, truth = (np.where(each == NOBODY, -1 - np.arange(len(each)), each) for each in (labels, truth))
 
     def pairs(*keys: Ints) -> int:
         sizes = np.unique(np.stack(keys), axis=1, return_counts=True)[1]

@@ -147,5 +147,7 @@ def _convert_state(database: Database) -> None:
     erasure["in_project"] = bool(erasure.pop("files_in_project", None))
     erasure.pop("identities_in_project", None)
     database.rows("DELETE FROM named WHERE name = 'relinking'")
-    state = [("erasure", json.dumps(erasure)), ("screen_is_outdated", "true")]
+    settings = json.loads(database.value("SELECT value FROM named WHERE name = 'settings'") or "{}")
+    origin = {name: settings.get(name) for name in ("backbone", "stages", "weights")}
+    state = [("erasure", json.dumps(erasure)), ("origin", json.dumps(origin)), ("screen_is_outdated", "true")]
     database.many("INSERT OR REPLACE INTO named VALUES (?, ?)", state)

@@ -1,0 +1,48 @@
+"""What the model takes the unlabelled crops for. These labels feed training, and never pass for people's."""
+
+import numpy as np
+from scipy import sparse
+
+from ml_backend.core.arrays import NOBODY, Ints
+from ml_backend.core.identities.labels import Labels
+from ml_backend.core.retrieval.clusters import find_clusters
+from ml_backend.core.retrieval.neighbours import Neighbours
+
+# Far above any identity's number.
+FIRST_CLUSTER = 2**40
+
+
+def clusters_under(labels: Labels, neighbours: Neighbours) -> Ints:
+    """An identity or a track stays whole, and what is known to differ stays apart."""
+    count = len(neighbours.crops)
+    identity, lead = labels.identity[:count], labels.tracks.lead[:count]
+    takes_part = (identity != NOBODY) | ~labels.answered[:count]
+    # Identities come first, under their negated numbers.
+    keys, own = np.unique(np.where(identity == NOBODY, lead, -identity)[takes_part], return_inverse=True)
+    groups = np.full(len(labels.identity), NOBODY)
+    groups[np.flatnonzero(takes_part)] = own
+    denials = ((crop, next(iter(labels.members.get(number, [crop])))) for crop, number in labels.denials())
+    apart = groups[np.array([*labels.tracks.together, *denials], dtype=np.int64).reshape(-1, 2)]
+    return find_clusters(neighbours, groups[:count], keys < 0, apart[(apart != NOBODY).all(axis=1)])
+
+
+def with_clusters(spread: Ints, labels: Labels, neighbours: Neighbours) -> Ints:
+    """Spread labels, and clusters for the crops that those do not reach.
+
+    Such a crop takes the identity in its cluster, or the one that has spread to most of it. Otherwise its cluster is
+    a person of its own, unless the crop is alone in it.
+    """
+    clusters = clusters_under(labels, neighbours)
+    crops = np.flatnonzero(clusters != NOBODY)
+    own, sizes = clusters[crops], np.bincount(clusters[crops])
+    person = np.where(sizes > 1, FIRST_CLUSTER + np.arange(len(sizes)), NOBODY)
+    if (is_reached := spread[crops] != NOBODY).any():
+        identities, columns = np.unique(spread[crops[is_reached]], return_inverse=True)
+        votes = sparse.csr_array((np.ones(len(columns)), (own[is_reached], columns)), (len(sizes), len(identities)))
+        is_led = 2 * votes.max(axis=1).toarray().ravel() > sizes
+        person[is_led] = identities[votes.argmax(axis=1).ravel()[is_led]]
+        is_labelled = labels.identity[crops] != NOBODY
+        person[own[is_labelled]] = labels.identity[crops[is_labelled]]
+    filled = spread.copy()
+    filled[crops[~is_reached]] = person[own[~is_reached]]
+    return filled
