@@ -64,7 +64,7 @@ def test_clusters_feed_training_and_never_pass_for_identities():
     labels = loop.training_labels()
     assert (set(labels[:12]), loop.labels.members) == ({1}, {1: {0}})
     assert labels[12:].min() >= FIRST_CLUSTER
-    assert pairwise_accuracy(labels, TRUTH) > (0.95, 0.95)
+    assert min(pairwise_accuracy(labels, TRUTH)) > 0.95
     assert loop.recommend(12).ranking.identities.tolist() == [1]
     for off in ({"cluster": False}, {"spread": False}):
         assert loop_over(FEATURES, [(0, 1)], **off).training_labels().max() == 1
