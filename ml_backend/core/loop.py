@@ -1,6 +1,6 @@
 """The active-learning loop. Live projects and simulations both drive this one class."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,15 +17,28 @@ from ml_backend.core.retrieval.heads import Heads
 from ml_backend.core.retrieval.holdout import is_clearly_worse, score_held_out, without_held_out
 from ml_backend.core.retrieval.index import Index, fit_index
 from ml_backend.core.retrieval.model_labels import with_clusters
-from ml_backend.core.retrieval.neighbours import find_neighbours
 from ml_backend.core.retrieval.scoring import Retrieval
 from ml_backend.core.retrieval.spreading import Spread, spread_labels
-from ml_backend.core.strategies import strategy_called
+from ml_backend.core.strategies import ABOUT_GROUPS, strategy_called
 from ml_backend.core.strategies.choice import Choice
 
 _RECALIBRATE_EVERY = 10
 # Better clusters give a better metric, and that gives better clusters.
 _FIRST_REFITS = 3
+_CROPS_IN_A_GROUP_QUESTION = 3
+
+
+@dataclass(frozen=True)
+class Asking:
+    """The questions that strategies have proposed so far."""
+
+    answered: Sequence[Question] = ()  # oldest first
+    waiting: Sequence[Question] = ()
+    skipped: Sequence[Question] = ()
+
+    @property
+    def every(self) -> list[Question]:
+        return [*self.answered, *self.waiting, *self.skipped]
 
 
 @dataclass(frozen=True)
@@ -101,10 +114,9 @@ class Loop:
 
     def training_labels(self) -> Ints:
         """People's labels, and the model's if the plan says so. Unsettled and held-out crops are left out."""
-        labels, index = self.spread().labels if self.plan.spread else self.labels.identity, self.index
+        labels = self.spread().labels if self.plan.spread else self.labels.identity
         if self.plan.spread and self.plan.cluster:
-            neighbours = index.neighbours or find_neighbours(index.embeddings, self.cameras[: len(index.embeddings)])
-            labels = with_clusters(labels, self.labels, neighbours)
+            labels = with_clusters(labels, self.labels, self.index.neighbours_among(self.cameras))
         return without_held_out(labels, self.labels) if self.plan.hold_out else labels
 
     def network_labels(self) -> Ints | None:
@@ -132,35 +144,40 @@ class Loop:
             return False
         return scored.accuracies()["rank1"] >= target
 
-    def budget_left(self, asked: Mask, waiting: Mask) -> int:
-        """`asked` marks every crop put to people so far, and `waiting` those they have yet to reach.
+    def budget_left(self, asked: Asking) -> int:
+        """A skipped crop costs nothing, and nor does an imported label."""
+        spent = self._crops_in(asked.waiting) | (self._crops_in(asked.every) & self.labels.answered)
+        return self.plan.budget_size(self.labels.tracks.count) - int(spent.sum())
 
-        A skipped crop is in the first alone, and costs nothing. Nor does an imported label.
-        """
-        spent = int((waiting | (asked & self.labels.answered)).sum())
-        return self.plan.budget_size(self.labels.tracks.count) - spent
-
-    def stop_reason(self, asked: Mask, waiting: Mask) -> str | None:
-        if not len(self._available(asked)):
+    def stop_reason(self, asked: Asking) -> str | None:
+        """A strategy about groups may also stop by proposing nothing."""
+        goes_on_joining = self._is_about_groups and self.plan.budget == 1
+        if not self._is_about_groups and not len(self._available(asked)):
             return "every crop has been asked about"
-        if self.budget_left(asked, waiting) <= 0:
+        if not goes_on_joining and self.budget_left(asked) <= 0:
             return "the budget is spent"
         return "the target accuracy is reached" if self.target_reached() else None
 
-    def next_round(self, number: int, asked: Mask, waiting: Mask, heads: Heads | None) -> list[Question]:
+    def next_round(self, number: int, asked: Asking, heads: Heads | None) -> list[Question]:
         """The questions to ask next, in order. Empty once there is a reason to stop."""
-        available, seen = self._available(asked), slice(len(self.index.embeddings))
-        if self.stop_reason(asked, waiting):
+        if self.stop_reason(asked):
             return []
-        count = min(self.plan.round_size(self.labels.tracks.count), self.budget_left(asked, waiting), len(available))
+        available, size, left = (
+            self._available(asked),
+            self.plan.round_size(self.labels.tracks.count),
+            self.budget_left(asked),
+        )
         rng = np.random.default_rng([self.plan.seed, number])
         choice = Choice(
-            count=count,
+            count=-(-size // _CROPS_IN_A_GROUP_QUESTION) if self._is_about_groups else min(size, left, len(available)),
+            crops_left=left if self.plan.budget < 1 else len(self.cameras) + 1,
             available=available,
-            labels=self.labels.identity[seen],
-            waiting=waiting[seen],
-            embeddings=self.index.embeddings,
-            graph=self.index.graph_without(self.labels.unusable[seen]),
+            waiting=self._crops_in(asked.waiting)[: len(self.index.embeddings)],
+            answered=asked.answered,
+            pending=[*asked.waiting, *asked.skipped],
+            facts=self.labels,
+            index=self.index,
+            cameras=self.cameras,
             trained_heads=heads,
             hard_factor=self.plan.hard_factor,
             rng=rng,
@@ -171,9 +188,24 @@ class Loop:
 
     def reviews(self, earlier: Collection[Question], first_asks: int) -> list[Question]:
         """Likely duplicates and doubted crops to ask about next."""
-        return choose_reviews(self.index, self.labels, earlier, first_asks, self.plan.review_share)
+        return choose_reviews(
+            self.index, self.labels, earlier, first_asks, self.plan.review_share, with_merges=not self._is_about_groups
+        )
 
-    def _available(self, asked: Mask) -> Ints:
+    @property
+    def _is_about_groups(self) -> bool:
+        return self.plan.strategy in ABOUT_GROUPS
+
+    def _available(self, asked: Asking) -> Ints:
         """A track is asked once, through its first crop."""
         leads = np.unique(self.labels.tracks.lead[~self.labels.answered])
-        return np.asarray(leads[(leads < len(self.index.embeddings)) & ~asked[leads]])
+        return np.asarray(
+            leads[(leads < len(self.index.embeddings)) & ~self._crops_in([*asked.waiting, *asked.skipped])[leads]]
+        )
+
+    def _crops_in(self, questions: Iterable[Question]) -> Mask:
+        crops = np.zeros(len(self.cameras), dtype=bool)
+        crops[[s.number for question in questions for s in (question.anchor, *question.cards) if not s.is_identity]] = (
+            True
+        )
+        return crops

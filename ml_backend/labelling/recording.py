@@ -7,7 +7,8 @@ from ml_backend.core.arrays import NOBODY
 from ml_backend.core.identities.facts import Fact, Relation, Weight
 from ml_backend.core.identities.labels import Labels
 from ml_backend.core.loop import Loop
-from ml_backend.core.questions.meaning import facts_of_doubt, facts_of_ticks
+from ml_backend.core.questions.cards import odds_of
+from ml_backend.core.questions.meaning import facts_of_doubt, facts_of_ticks, is_risky
 from ml_backend.core.questions.question import ANSWERED, Answer, Question, Reply, Shown, Subject, Verdict
 from ml_backend.labelling.session import Session
 from ml_backend.workspace.log import Entry
@@ -114,7 +115,14 @@ class _Reading:
             case Verdict.TICKED | Verdict.NONE:
                 person = self._person()
                 is_deciding = self._is_deciding((Relation.SAME, self.labels.merges.current(person)))
-                return facts_of_ticks(anchor, person, self.reply.ticks, self._seen(), is_deciding=is_deciding)
+                odds = {
+                    tick: each for tick in self.reply.ticks if (each := odds_of(self.labels, self.asked.question, tick))
+                }
+                is_deciding |= any(each.is_again for each in odds.values())
+                risky = [tick for tick, each in odds.items() if is_risky(self._pairs_joined(person, tick), each)]
+                return facts_of_ticks(
+                    anchor, person, self.reply.ticks, self._seen(), is_deciding=is_deciding, risky=risky
+                )
             case Verdict.UNUSABLE:
                 weight = Weight.DECIDING if self._is_deciding((Relation.UNUSABLE, NOBODY)) else Weight.VOTE
                 return (Fact(Relation.UNUSABLE, crops=(anchor.number,), weight=weight),)
@@ -155,6 +163,12 @@ class _Reading:
             or self.labels.number_of_its_own(anchor.number)
             or self.workspace.identities.new_person(self.asked.id)
         )
+
+    def _pairs_joined(self, person: int, tick: Subject) -> int:
+        merges, members = self.labels.merges, self.labels.members
+        if not tick.is_identity or merges.are_one((person, tick.number)):
+            return 0
+        return len(members.get(merges.current(person), ())) * len(members.get(merges.current(tick.number), ()))
 
     def _is_deciding(self, meaning: tuple[Relation, int]) -> bool:
         """A review sets earlier votes aside, and so does settling a doubt, unless it is yet a third opinion."""

@@ -2,10 +2,7 @@
 
 import logging
 
-import numpy as np
-
-from ml_backend.core.arrays import Mask
-from ml_backend.core.loop import Loop
+from ml_backend.core.loop import Asking
 from ml_backend.core.questions.cards import is_moot
 from ml_backend.core.questions.question import Question
 from ml_backend.core.questions.reviews import mix
@@ -14,6 +11,8 @@ from ml_backend.labelling.session import Session
 from ml_backend.workspace.questions import PUSHED_AT_ONCE, REVIEWS, Asked, Kind, State
 
 _log = logging.getLogger(__name__)
+_NO_LONGER_PAYS = "more tasks would join too little to pay, though some people may still have two numbers"
+_FEW_ANSWERS = 10
 
 
 class Rounds:
@@ -25,6 +24,10 @@ class Rounds:
         """There is nothing to push, and nothing to plan until more is answered."""
         stopped = bool(self._workspace.state.stopped)
         return stopped and not self._questions.count(State.PLANNED) and not self._last_reviews_are_due()
+
+    def must_stop(self) -> bool:
+        with self._session.current() as loop:
+            return bool(self._workspace.state.stopped or (loop and loop.stop_reason(self._asking())))
 
     def plan(self, at_least: int) -> None:
         """Have this many questions planned, unless there is a reason to stop."""
@@ -58,20 +61,18 @@ class Rounds:
                 for asked in firsts
                 if asked.crop is None or not loop.labels.answered[list(loop.labels.tracks.crops(asked.crop))].all()
             ]
-            overspent = max(0, -loop.budget_left(*self._asked_and_waiting(loop)))
+            overspent = max(0, -loop.budget_left(self._asking()))
             kept = [] if needed and loop.target_reached() else needed[: max(0, len(needed) - overspent)]
             moot = {asked for asked in planned if is_moot(loop.labels, asked.question)}
         self._questions.unplan(asked.id for asked in moot | (set(firsts) - set(kept)))
 
-    def _asked_and_waiting(self, loop: Loop) -> tuple[Mask, Mask]:
-        asked, waiting = np.zeros((2, len(loop.cameras)), dtype=bool)
-        for each in self._questions.of_kind(Kind.FIRST):
-            crops = [
-                subject.number for subject in (each.question.anchor, *each.question.cards) if not subject.is_identity
-            ]
-            asked[crops] = True
-            waiting[crops] |= each.state in (State.PLANNED, State.OPEN)
-        return asked, waiting
+    def _asking(self) -> Asking:
+        firsts = sorted(self._questions.of_kind(Kind.FIRST), key=lambda asked: asked.id)
+        answered, waiting, skipped = (
+            [asked.question for asked in firsts if asked.state in states]
+            for states in ([State.ANSWERED], [State.PLANNED, State.OPEN], [State.SKIPPED])
+        )
+        return Asking(answered, waiting, skipped)
 
     def _reviews(self) -> list[Question]:
         earlier = [asked.question for asked in self._questions.of_kind(*REVIEWS)]
@@ -80,13 +81,12 @@ class Rounds:
             return loop.reviews(earlier, self._questions.answered(Kind.FIRST))
 
     def _plan_round(self) -> bool:
-        workspace = self._workspace
+        workspace, asked = self._workspace, self._asking()
         with self._session.current() as loop:
             assert loop is not None
-            asked, waiting = self._asked_and_waiting(loop)
-            stopped = loop.stop_reason(asked, waiting)
-        workspace.state.stopped = stopped
-        if stopped:
+            stopped = loop.stop_reason(asked)
+        if stopped or self._is_exhausted():
+            workspace.state.stopped = stopped or (None if asked.waiting else _NO_LONGER_PAYS)
             return False
         self._training.refit()
         number = self._questions.last_round() + 1
@@ -94,9 +94,23 @@ class Rounds:
             assert loop is not None
             assert self._session.published is not None
             heads = workspace.paths.version(self._session.published.model).heads()
-            firsts = loop.next_round(number, asked, waiting, heads)
+            firsts = loop.next_round(number, asked, heads)
+        workspace.state.stopped = None if firsts or asked.waiting else _NO_LONGER_PAYS
+        workspace.state.exhausted_at = None if firsts else self._session.published
+        if not firsts:
+            return False
         reviews = self._reviews()
         mixed = ((question, Kind.REVIEW if is_review else Kind.FIRST) for question, is_review in mix(firsts, reviews))
         self._questions.plan(mixed, number)
         _log.info("Round %d has %d questions and %d reviews.", number, len(firsts), len(reviews))
-        return bool(firsts)
+        return True
+
+    def _is_exhausted(self) -> bool:
+        """The strategy proposed nothing, and nothing has changed since, or only a little while tasks are open."""
+        state, tolerated = self._workspace.state, _FEW_ANSWERS if self._questions.count(State.OPEN) else 0
+        since = state.exhausted_at
+        return (
+            since is not None
+            and since == state.published
+            and self._workspace.log.changes() - since.changes <= tolerated
+        )

@@ -16,7 +16,7 @@ from ml_backend.model.presets import architecture_for, compute_type, pick_device
 from ml_backend.progress import Progress
 from ml_backend.settings import ModelOptions, Settings
 from ml_backend.simulation.annotator import SimulatedAnnotator
-from ml_backend.simulation.run import Bench, Row, Run, read_checkpoint, round_count
+from ml_backend.simulation.run import Bench, Row, Run, read_checkpoint
 from ml_backend.simulation.scorer import Scorer
 from ml_backend.simulation.splits import Splits
 from ml_backend.simulation.workspaces import prepare_start
@@ -55,16 +55,12 @@ class Experiment:
         # The reference trains on every identity, so holding some out counts against the strategies.
         plan = replace(plan, hold_out=False) if strategy == ALL_LABELS else replace(plan, strategy=strategy)
         folder = self.out / "runs" / strategy / str(seed)
-        done, rounds = len(self._rounds.get((strategy, seed), [])), round_count(plan, len(self.splits.pool.images))
-        # The budget is spent by then, so that round only trains.
-        rounds += self.final is not None
-        if done >= rounds:
-            return
-        run = Run(self._bench, plan, folder, all_labels=strategy == ALL_LABELS)
-        for number in range(done + 1, rounds + 1):
-            self._rounds[strategy, seed] = run.play_round()
+        while not read_checkpoint(folder).is_finished(with_final_training=self.final is not None):
+            rounds = Run(self._bench, plan, folder, all_labels=strategy == ALL_LABELS).play_round()
+            self._rounds[strategy, seed] = rounds
             self._write_results()
-            self.progress(f"{strategy}, seed {seed}", number, rounds)
+            labelled = min(int(rounds[-1]["labelled"] or 0), wanted := plan.budget_size(len(self.splits.pool.images)))
+            self.progress(f"{strategy}, seed {seed}, crops labelled", labelled, wanted)
 
     @cached_property
     def _bench(self) -> Bench:

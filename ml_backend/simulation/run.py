@@ -1,6 +1,5 @@
 """One strategy and one seed: the production loop, with a simulated annotator at the screen."""
 
-import math
 import shutil
 import time
 from dataclasses import dataclass
@@ -42,8 +41,12 @@ class Checkpoint(BaseModel):
     firsts: list[Effort] = []
     reviews: list[Effort] = []
     rounds: list[Row] = []
+    last_round: int | None = None  # of labelling, once that is known
     steps: int = 0
     seconds: float = 0
+
+    def is_finished(self, *, with_final_training: bool) -> bool:
+        return self.last_round is not None and len(self.rounds) >= self.last_round + with_final_training
 
 
 @dataclass(frozen=True)
@@ -65,16 +68,10 @@ def read_checkpoint(folder: Path) -> Checkpoint:
     return Checkpoint.model_validate_json(path.read_bytes()) if path.exists() else Checkpoint()
 
 
-def round_count(plan: Plan, crops: int) -> int:
-    """A budget of nothing still has one round, which trains and is scored."""
-    return max(1, math.ceil(plan.budget_size(crops) / plan.round_size(crops)))
-
-
 class Run:
     def __init__(self, bench: Bench, plan: Plan, folder: Path, *, all_labels: bool) -> None:
         self._bench, self._plan, self._folder, self._all_labels = bench, plan, folder, all_labels
         self._state, self._truth = read_checkpoint(folder), bench.annotator.truth
-        self._last_round = round_count(plan, len(self._truth))
 
     def play_round(self) -> list[Row]:
         """Returns every round so far."""
@@ -87,11 +84,11 @@ class Run:
             with workspace.database.transaction():
                 if not self._all_labels:
                     self._label(session, Rounds(session, Retraining(session, settings)), number)
-                elif number == 1:
-                    _import_labels(workspace, self._truth)
+                else:
+                    self._import_labels(workspace, number)
             workspace.models.request_training()
             state.steps += retrain(session, settings, self._bench.progress)
-            for _ in range(self._bench.more_trainings if number == self._last_round else 0):
+            for _ in range(self._bench.more_trainings if number == state.last_round else 0):
                 state.steps += retrain(session, settings, self._bench.progress, may_go_on=True)
             state.seconds += time.monotonic() - started
             this_round = tally(state.firsts[earlier:])
@@ -112,7 +109,7 @@ class Run:
         return state.rounds
 
     def _settings(self, number: int) -> Settings:
-        final = dict(self._bench.final or {}) if number > self._last_round else {}
+        final = dict(self._bench.final or {}) if self._state.last_round else {}
         return self._bench.settings.model_copy(update={**final, "seed": self._plan.seed, "keep_models": 1})
 
     def _label(self, session: Session, rounds: Rounds, number: int) -> None:
@@ -123,8 +120,20 @@ class Run:
             for asked in planned:
                 self._answer(session, asked, rng)
             FollowUps(session).plan()
-            if number >= self._last_round and not questions.count(State.PLANNED):
+            if not questions.count(State.PLANNED) and rounds.must_stop():
                 rounds.plan(at_least=1)
+        if session.workspace.state.stopped:
+            self._state.last_round = self._state.last_round or number
+
+    def _import_labels(self, workspace: Workspace, number: int) -> None:
+        """It gets as many rounds of training as a strategy that asks about one crop at a time."""
+        for person in np.unique(self._truth).tolist() if number == 1 else ():
+            crops = tuple(np.flatnonzero(self._truth == person).tolist())
+            workspace.log.append(
+                Entry((Fact(Relation.SAME, workspace.identities.number_for(f"import:{person}"), crops),))
+            )
+        if number * self._plan.round_size(len(self._truth)) >= self._plan.budget_size(len(self._truth)):
+            self._state.last_round = self._state.last_round or number
 
     def _answer(self, session: Session, asked: Asked, rng: np.random.Generator) -> None:
         workspace = session.workspace
@@ -144,16 +153,10 @@ class Run:
         published = workspace.state.published
         assert published is not None
         wanted = {round(share / self._plan.round_share) for share in self._bench.score_at}
-        if wanted and number not in wanted and number < self._last_round:
+        if wanted and number not in wanted and not self._state.last_round:
             return {"model_version": published.model, **dict.fromkeys(("rank1", "rank5", "rank10", "map"))}
         version, metric = workspace.paths.version(published.model), workspace.load_index(published).metric
         return {"model_version": published.model, **self._bench.scorer.score(version, metric)}
-
-
-def _import_labels(workspace: Workspace, truth: Ints) -> None:
-    for person in np.unique(truth).tolist():
-        crops = tuple(np.flatnonzero(truth == person).tolist())
-        workspace.log.append(Entry((Fact(Relation.SAME, workspace.identities.number_for(f"import:{person}"), crops),)))
 
 
 def _label_quality(labels: Labels, truth: Ints) -> Row:

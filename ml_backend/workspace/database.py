@@ -27,8 +27,8 @@ CREATE TABLE IF NOT EXISTS identities (
 -- A question's anchor is a crop or an identity. `version` is the one that its task holds.
 CREATE TABLE IF NOT EXISTS questions (
     id INTEGER PRIMARY KEY AUTOINCREMENT, kind TEXT NOT NULL, crop INTEGER REFERENCES crops, identity INTEGER,
-    cards TEXT NOT NULL, round INTEGER NOT NULL, state TEXT NOT NULL, task INTEGER, version TEXT, served_at REAL,
-    served_version TEXT
+    cards TEXT NOT NULL, odds TEXT NOT NULL, round INTEGER NOT NULL, state TEXT NOT NULL, task INTEGER,
+    version TEXT, served_at REAL, served_version TEXT
 );
 CREATE INDEX IF NOT EXISTS questions_by_state ON questions (state);
 CREATE INDEX IF NOT EXISTS questions_by_kind ON questions (kind);

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 
-from ml_backend.core.questions.question import ANSWERED, Question, Subject, Verdict
+from ml_backend.core.questions.question import ANSWERED, Odds, Question, Subject, Verdict
 from ml_backend.workspace.database import Database
 from ml_backend.workspace.log import Log
 from ml_backend.workspace.state import WorkspaceState
@@ -37,7 +37,7 @@ REVIEWS = (Kind.REVIEW, Kind.REQUESTED, Kind.CLASH)
 FOR_SOMEONE_ELSE = (Kind.TWICE, Kind.SETTLE, Kind.CONTRADICTION)
 # These do not wait for the queue to run low.
 PUSHED_AT_ONCE = (Kind.REQUESTED, Kind.CLASH, *FOR_SOMEONE_ELSE)
-_COLUMNS = "id, kind, crop, identity, cards, round, state, task, version, served_at, served_version"
+_COLUMNS = "id, kind, crop, identity, cards, odds, round, state, task, version, served_at, served_version"
 
 
 @dataclass(frozen=True)
@@ -70,11 +70,20 @@ class QuestionStore:
 
     def enter(self, questions: Iterable[Asked]) -> None:
         """Under their own numbers, where they have one."""
-        rows = [(each.id or None, each.kind, *_stored(each.question), each.round, each.state) for each in questions]
-        if rows:
-            insert = (
-                "INSERT INTO questions (id, kind, crop, identity, cards, round, state) VALUES (?, ?, ?, ?, ?, ?, ?)"
+        rows = [
+            (
+                each.id or None,
+                each.kind,
+                *_stored(each.question),
+                json.dumps(each.question.odds),
+                each.round,
+                each.state,
             )
+            for each in questions
+        ]
+        if rows:
+            insert = "INSERT INTO questions (id, kind, crop, identity, cards, odds, round, state) "
+ "VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
             self._database.many(insert, rows)
 
     def get(self, question: int) -> Asked | None:
@@ -175,8 +184,8 @@ class QuestionStore:
     def _select(self, condition: str, *values: object) -> list[Asked]:
         rows = self._database.rows(f"SELECT {_COLUMNS} FROM questions WHERE {condition} ORDER BY task, id", *values)
         return [
-            Asked(number, Kind(kind), _question(crop, identity, cards), *rest)
-            for number, kind, crop, identity, cards, *rest in rows
+            Asked(number, Kind(kind), _question(crop, identity, cards, odds), *rest)
+            for number, kind, crop, identity, cards, odds, *rest in rows
         ]
 
 
@@ -184,6 +193,7 @@ def _stored(question: Question) -> tuple[int | None, int | None, str]:
     return question.crop, question.anchor.number if question.crop is None else None, json.dumps(question.cards)
 
 
-def _question(crop: int, identity: int | None, cards: str) -> Question:
+def _question(crop: int, identity: int | None, cards: str, odds: str) -> Question:
     anchor = Subject.crop(crop) if identity is None else Subject.identity(identity)
-    return Question(anchor, tuple(map(Subject._make, json.loads(cards))))
+    reasons = tuple(Odds(chance, is_again, tuple(terms)) for chance, is_again, terms in json.loads(odds))
+    return Question(anchor, tuple(map(Subject._make, json.loads(cards))), reasons)

@@ -92,6 +92,7 @@ class WorkspaceState:
 
     # Questions.
     stopped = Stored[str | None](None)  # why there is no next round
+    exhausted_at = Stored[Published | None](None)  # the index by which the strategy last proposed nothing
     reviewed_up_to = Stored[int | None](None)  # the log's changes when the last reviews were chosen
     in_doubt = Stored[tuple[tuple[int, float], ...]](())  # questions that may yet appear as tasks, and until when
 

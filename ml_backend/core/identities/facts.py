@@ -13,6 +13,7 @@ Pair = tuple[int, int]
 class Relation(StrEnum):
     SAME = "same"
     DIFFERENT = "different"
+    LIKELY = "likely"  # ticked once, where a wrong tick would cost too much. It joins nothing
     UNUSABLE = "unusable"
     UNSURE = "unsure"
     NAMED = "named"

@@ -84,12 +84,10 @@ class Labels:
         return self.identity[self.tracks.rivals(crop)]
 
     def denials(self) -> list[tuple[int, int]]:
-        """Each crop without an answer that was shown beside a person and left unticked, with that person."""
+        """Each crop whose card was left unticked beside a person, with that person."""
+        claims = ((crop, claim.fact) for crop in self.votes.claimed() for claim in self.votes.claims(crop))
         return [
-            (crop, self.merges.current(claim.fact.identity))
-            for crop in self.votes.claimed()
-            if not self.answered[crop]
-            for claim in self.votes.claims(crop)
+            (crop, self.merges.current(fact.identity)) for crop, fact in claims if fact.relation is Relation.DIFFERENT
         ]
 
     def unsettled_tracks(self) -> set[int]:
@@ -151,7 +149,9 @@ class Labels:
         if vote.weight is Weight.RULING:
             return True
         merges = self.merges
-        return all(merges.are_one(fact.numbers) for fact in vote.statement.facts if fact.is_merge) and not any(
+        # Several crops were put together for their own sake, whatever becomes of the identities ticked with them.
+        ticked = [fact for fact in vote.statement.facts if fact.is_merge] if len(vote.fact.crops) == 1 else []
+        return all(merges.are_one(fact.numbers) for fact in ticked) and not any(
             merges.are_one((each.one, each.other)) and each not in merges.overruled
             for each in self.votes.objections(crop, vote)
         )

@@ -3,7 +3,7 @@
 from ml_backend.core.arrays import NOBODY
 from ml_backend.core.identities.facts import pair_of
 from ml_backend.core.identities.labels import Labels
-from ml_backend.core.questions.question import Question, Subject
+from ml_backend.core.questions.question import Odds, Question, Subject
 
 
 def open_cards(labels: Labels, question: Question) -> list[Subject]:
@@ -12,7 +12,15 @@ def open_cards(labels: Labels, question: Question) -> list[Subject]:
     if anchor is None:
         return []
     cards = dict.fromkeys(filter(None, (_now(labels, card) for card in question.cards)))
-    return [card for card in cards if card != anchor and not _are_apart(labels, anchor, card)]
+    # A strategy with odds knows what was told apart, and may mean to ask again.
+    return [card for card in cards if card != anchor and (question.odds or not _are_apart(labels, anchor, card))]
+
+
+def odds_of(labels: Labels, question: Question, card: Subject) -> Odds | None:
+    now = _now(labels, card)
+    return next(
+        (odds for own, odds in zip(question.cards, question.odds, strict=False) if _now(labels, own) == now), None
+    )
 
 
 def is_moot(labels: Labels, question: Question) -> bool:

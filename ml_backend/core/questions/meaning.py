@@ -3,13 +3,24 @@
 from collections.abc import Sequence
 
 from ml_backend.core.identities.facts import Fact, Relation, Weight
-from ml_backend.core.questions.question import Subject
+from ml_backend.core.questions.question import Odds, Subject
+
+_SLIP_RATE, _MOST_PAIRS_AT_RISK = 0.03, 1.0
 
 
 def facts_of_ticks(
-    anchor: Subject, person: int, ticks: Sequence[Subject], seen: Sequence[Subject], *, is_deciding: bool
+    anchor: Subject,
+    person: int,
+    ticks: Sequence[Subject],
+    seen: Sequence[Subject],
+    *,
+    is_deciding: bool,
+    risky: Sequence[Subject] = (),
 ) -> tuple[Fact, ...]:
-    """`person` is the anchor's number. Ticked cards are that person, and the others that were `seen` are not."""
+    """`person` is the anchor's number. Ticked cards are that person, and the others that were `seen` are not.
+
+    A `risky` tick has to be confirmed before it joins anything.
+    """
     asked = Weight.DECIDING if is_deciding else Weight.VOTE
     unticked = [card for card in seen if card not in ticks]
     if anchor.is_identity:
@@ -19,11 +30,20 @@ def facts_of_ticks(
         placed, merging, passing = (anchor.number, *_crops(ticks)), Weight.VOTE, Weight.PASSED
     facts = (
         Fact(Relation.SAME, person, crops=placed, weight=asked),
-        Fact(Relation.SAME, person, others=_others(ticks, person), weight=merging),
+        Fact(
+            Relation.SAME, person, others=_others([tick for tick in ticks if tick not in risky], person), weight=merging
+        ),
+        Fact(Relation.LIKELY, person, others=_others(risky, person)),
         Fact(Relation.DIFFERENT, person, crops=_crops(unticked), weight=passing),
         Fact(Relation.DIFFERENT, person, others=_others(unticked, person), weight=passing),
     )
     return tuple(fact for fact in facts if fact.crops or fact.others)
+
+
+def is_risky(pairs: int, odds: Odds) -> bool:
+    """Whether a tick that would join this many pairs of crops is too likely to be a slip."""
+    slip = _SLIP_RATE * (1 - odds.chance)
+    return not odds.is_again and pairs * slip / (slip + odds.chance) > _MOST_PAIRS_AT_RISK
 
 
 def facts_of_doubt(anchor: Subject, seen: Sequence[Subject]) -> tuple[Fact, ...]:

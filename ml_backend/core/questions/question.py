@@ -23,11 +23,20 @@ class Subject(NamedTuple):
         return cls(True, number)
 
 
+class Odds(NamedTuple):
+    """Why a strategy chose a card."""
+
+    chance: float  # that it shows the anchor's person
+    is_again: bool  # the two were side by side before, so this answer decides
+    terms: tuple[float, ...]  # that the chance came from
+
+
 class Question(NamedTuple):
     """What a strategy proposes. Without cards, IDRM ranks the known people each time that it is shown."""
 
     anchor: Subject
     cards: tuple[Subject, ...] = ()
+    odds: tuple[Odds, ...] = ()  # one for each card, or none
 
     @classmethod
     def about_crop(cls, crop: int) -> "Question":

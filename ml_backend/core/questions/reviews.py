@@ -19,7 +19,7 @@ _LEAST_RELATIVE_CHANCE = 0.02
 
 
 def choose_reviews(
-    index: Index, labels: Labels, earlier: Collection[Question], first_asks: int, share: float
+    index: Index, labels: Labels, earlier: Collection[Question], first_asks: int, share: float, *, with_merges: bool
 ) -> list[Question]:
     """`earlier` holds the reviews asked so far. With these, they are at most `share` of `first_asks`."""
     allowed = int(share * first_asks) - len(earlier)
@@ -30,10 +30,11 @@ def choose_reviews(
     merged = sum(any(one == other for one, other in asked_pairs(labels, [question])) for question in merging)
     moved = sum(_was_changed(labels, crop) for crop in crops)
     probes = max(_PROBING_SHARE * first_asks, _FEWEST_PROBES)
-    for_merges = max(0.0, probes + _QUESTIONS_PER_MERGE * merged - len(merging))
+    for_merges = with_merges * max(0.0, probes + _QUESTIONS_PER_MERGE * merged - len(merging))
     for_crops = max(0.0, probes + _QUESTIONS_PER_MOVE * moved - len(crops))
     scale = min(1.0, allowed / max(for_merges + for_crops, 1))
-    chosen = about_duplicates(find_duplicates(index, labels), asked_pairs(labels, merging), round(scale * for_merges))
+    duplicates = find_duplicates(index, labels) if for_merges else []
+    chosen = about_duplicates(duplicates, asked_pairs(labels, merging), round(scale * for_merges))
     doubted = about_suspects(find_suspects(index, labels), labels, set(earlier))
     return [*chosen, *islice(doubted, min(round(scale * for_crops), allowed - len(chosen)))]
 

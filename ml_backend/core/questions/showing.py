@@ -2,11 +2,13 @@
 
 from ml_backend.core.identities.labels import Labels
 from ml_backend.core.loop import Loop
-from ml_backend.core.questions.cards import open_cards
+from ml_backend.core.questions.cards import odds_of, open_cards
 from ml_backend.core.questions.question import PAGE, Card, Question, Shown, Subject
 
 CARDS = 50
 VIEWS = 6
+# People overlook wrong pre-ticks, so only what is very likely gets one.
+_PRE_TICK_FROM = 0.97
 
 
 def show(loop: Loop, question: Question) -> Shown:
@@ -14,7 +16,7 @@ def show(loop: Loop, question: Question) -> Shown:
     anchor = _anchor(loop, question.anchor)
     proposed = open_cards(loop.labels, question)[:CARDS] if anchor.views else []
     if proposed or question.crop is None or not anchor.views:
-        cards = (card_beside(loop, anchor, subject) for subject in proposed)
+        cards = (_with_odds(loop, question, card_beside(loop, anchor, subject)) for subject in proposed)
         return Shown.of(anchor, tuple(card for card in cards if card.views), None)
     recommendation = loop.recommend(question.crop)
     best = recommendation.best()[0]
@@ -36,6 +38,12 @@ def card_beside(loop: Loop, anchor: Card, subject: Subject) -> Card:
     return Card(subject, tuple(views), len(labels.members.get(number, ())), labels.names.get(number, ""))
 
 
+def _with_odds(loop: Loop, question: Question, card: Card) -> Card:
+    if (odds := odds_of(loop.labels, question, card.subject)) is None:
+        return card
+    return card._replace(chance=odds.chance, ticked=odds.chance >= _PRE_TICK_FROM and not card.subject.is_identity)
+
+
 def _anchor(loop: Loop, subject: Subject) -> Card:
     labels = loop.labels
     if subject.is_identity:
@@ -49,7 +57,10 @@ def _anchor(loop: Loop, subject: Subject) -> Card:
 def still_serves(earlier: Shown, fresh: Shown, labels: Labels) -> bool:
     """A rewrite costs Label Studio about as much as a Submit, so shifted scores and lower ranks do not get one."""
     if earlier.none_chance is None or fresh.none_chance is None:
-        return earlier == fresh
+        before, now = ((each.anchor, *each.cards) for each in (earlier, fresh))
+        return [card.subject for card in before] == [card.subject for card in now] and all(
+            _is_true(card, labels) for card in before if card.subject.is_identity
+        )
     shown, due = ([card.subject.number for card in each.cards] for each in (earlier, fresh))
     ruled_out = set(labels.ruled_out(earlier.anchor.subject.number).tolist())
     return (

@@ -26,6 +26,9 @@ class Index:
             blended[block] = unit(self.embeddings[block] + steps[block] @ self.embeddings)
         return blended
 
+    def neighbours_among(self, cameras: Ints) -> Neighbours:
+        return self.neighbours or find_neighbours(self.embeddings, cameras[: len(self.embeddings)])
+
     def graph_without(self, left_out: Mask) -> sparse.csr_array:
         """The graph over `len(left_out)` crops. Crops imported since the index have no neighbours."""
         graph = self.graph.copy()

@@ -8,6 +8,7 @@ if TYPE_CHECKING:
 
 # By name, so that reading the settings does not load scikit-learn.
 STRATEGIES = {
+    "ahsm-groups": "ahsm_groups:select_ahsm_groups",
     "ahsm-plus": "ahsm_plus:select_ahsm_plus",
     "ahsm": "ahsm:select_ahsm",
     "uncertainty": "ahsm:select_uncertainty",
@@ -17,6 +18,8 @@ STRATEGIES = {
     "least-confidence": "baselines:select_least_confidence",
     "margin": "baselines:select_margin",
 }
+# These ask about a crop more than once, and find out for themselves when nothing is left to ask.
+ABOUT_GROUPS = {"ahsm-groups"}
 
 
 def strategy_called(name: str) -> "Strategy":

@@ -1,0 +1,113 @@
+"""The chance that two groups are one person: a logistic model, which is refitted to the answers."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+from scipy.special import expit
+
+from ml_backend.core.arrays import NOBODY, Floats, Ints, row_blocks
+from ml_backend.core.questions.groups import Groups
+from ml_backend.core.questions.question import Question
+from ml_backend.core.retrieval.index import Index
+from ml_backend.core.retrieval.neighbours import Neighbours, edges_to
+
+# Each term's weight before any answer, and how far the answers may be expected to move it.
+_PRIOR, _PRIOR_SPREAD = np.array(
+    [
+        (-4.0, 3.0),  # a constant
+        (5.0, 4.0),  # the cosine of the two centres
+        (3.0, 4.0),  # the same, with each crop steadied by its neighbours
+        (-4.0, 4.0),  # how crowded it is around the two
+        (2.0, 2.0),  # the share of the smaller one's nearest views that lie in the other
+        (1.0, 2.0),  # the same, of mutual neighbours
+        (0.0, 1.0),  # the size of the smaller
+        (0.0, 1.0),  # the size of the larger
+        (0.0, 2.0),  # how far the same cameras saw them
+        (-3.0, 1.0),  # someone told them apart, and may have missed a match
+        (4.0, 1.0),  # someone ticked them once
+    ]
+).T
+_CROWD = 10
+# The model changes under the answers, so recent questions count most.
+_MEMORY, _HALF_LIFE = 1000, 200
+
+
+class Pairs:
+    def __init__(self, groups: Groups, index: Index, neighbours: Neighbours) -> None:
+        self._groups, self._index = groups, index
+        self._centres, self._steadied = groups.centres(index.embeddings), groups.centres(index.steadied)
+        crops, cosines = (each.reshape(len(each), -1) for each in neighbours)
+        places = np.tile(1 / np.arange(2, neighbours.crops.shape[2] + 2), 2)
+        near = edges_to(crops, np.isfinite(cosines) * places)
+        self._near, self._mutual = groups.between(near + near.T), groups.between(index.graph.sign())
+
+    def nearest(self, anchors: Ints, count: int, left_out: sparse.csr_array, is_free: np.ndarray) -> tuple[Ints, Ints]:
+        """Pairs of an anchor and one of its look-alikes, half of which are from other cameras if there are such."""
+        cameras, found = self._groups.cameras, []
+        for block in row_blocks(len(anchors), len(self._groups)):
+            rows = anchors[block]
+            table = self._steadied[rows] @ self._centres.T
+            table[left_out[rows].nonzero()] = table[np.arange(len(rows)), rows] = table[:, ~is_free] = -np.inf
+            for each in (table, np.where(cameras[rows] @ cameras.T > 0, -np.inf, table)):
+                best = np.argpartition(each, -min(count // 2, len(is_free)), axis=1)[:, -count // 2 :]
+                places, columns = np.nonzero(np.isfinite(np.take_along_axis(each, best, axis=1)))
+                found.append(rows[places] * len(is_free) + best[places, columns])
+        return np.divmod(np.unique(np.concatenate(found)), len(is_free))
+
+    def terms(self, one: Ints, other: Ints, was_asked: np.ndarray) -> Floats:
+        groups = self._groups
+        smaller, larger = np.sort([groups.sizes[one], groups.sizes[other]], axis=0)
+        ticked = groups.ticked_once[one, other]
+        columns = (
+            np.ones(len(one)),
+            _dots(self._centres, one, other),
+            _dots(self._steadied, one, other),
+            (self._crowding[one] + self._crowding[other]) / 2,
+            np.sqrt(self._near[one, other] / smaller),
+            np.sqrt(self._mutual[one, other] / smaller),
+            np.log(smaller),
+            np.log(larger),
+            _dots(groups.cameras, one, other),
+            was_asked * (1 - ticked),
+            ticked,
+        )
+        return np.stack(columns, axis=1)
+
+    @cached_property
+    def _crowding(self) -> Floats:
+        """The mean cosine of each centre to its nearest few, among an even sample if there are very many."""
+        sample = self._centres[:: -(-len(self._centres) // 20_000)]
+        count, blocks = min(_CROWD + 1, len(sample)), row_blocks(len(self._centres), len(sample))
+        nearest = (
+            np.sort(np.partition(self._centres[b] @ sample.T, -count, axis=1)[:, -count:])[:, :-1] for b in blocks
+        )
+        return np.concatenate([each.sum(axis=1) / _CROWD for each in nearest])
+
+
+def fit_weights(groups: Groups, answered: Sequence[Question]) -> Floats:
+    """The most probable weights, by Newton's method. A card counts as a match if it is one with its anchor by now."""
+    rows = [
+        (groups.group_of(question.anchor), groups.group_of(card), 0.5 ** (age / _HALF_LIFE), *odds.terms)
+        for age, question in enumerate(reversed(answered[-_MEMORY:]))
+        for card, odds in zip(question.cards, question.odds, strict=False)
+    ]
+    table = np.array(rows).reshape(-1, 3 + len(_PRIOR))
+    table = table[(table[:, :2] != NOBODY).all(axis=1)]
+    (one, other), recency, terms = table[:, :2].T.astype(int), table[:, 2], table[:, 3:]
+    weights, precision = _PRIOR.copy(), np.diag(_PRIOR_SPREAD**-2)
+    if not len(table):
+        return weights
+    matched = (one == other) | (groups.ticked_once[one, other] > terms[:, -1])
+    for _ in range(25):
+        chances = expit(terms @ weights)
+        slope = terms.T @ (recency * (matched - chances)) - precision @ (weights - _PRIOR)
+        step = np.linalg.solve((terms.T * recency * chances * (1 - chances)) @ terms + precision, slope)
+        weights += step / max(1.0, float(np.abs(step).max()) / 2)
+    return weights
+
+
+def _dots(vectors: Floats, one: Ints, other: Ints) -> Floats:
+    blocks = row_blocks(len(one), vectors.shape[1])
+    return np.concatenate([np.einsum("nd,nd->n", vectors[one[block]], vectors[other[block]]) for block in blocks])
