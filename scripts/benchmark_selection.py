@@ -15,7 +15,7 @@ import numpy as np
 from ml_backend.core.arrays import NOBODY
 from ml_backend.core.identities.facts import Fact, Relation, Statement
 from ml_backend.core.identities.labels import Labels
-from ml_backend.core.loop import Loop
+from ml_backend.core.loop import Asking, Loop
 from ml_backend.core.plan import Plan
 from ml_backend.core.retrieval.index import fit_index
 from ml_backend.core.retrieval.model_labels import clusters_under
@@ -43,9 +43,9 @@ def main() -> None:
     started = time.perf_counter()
     clusters_under(Labels(options.crops), loop.index.neighbours)
     seconds["clusters"] = time.perf_counter() - started
-    for strategy in ("ahsm-plus", "ahsm", "entropy"):
+    for strategy in ("ahsm-groups", "ahsm-plus", "ahsm", "entropy"):
         loop.plan, started = replace(loop.plan, strategy=strategy), time.perf_counter()
-        chosen = loop.next_round(1, labels.answered, np.zeros(options.crops, dtype=bool), None)
+        chosen = loop.next_round(1, Asking(), None)
         seconds[f"select {len(chosen)} by {strategy}"] = time.perf_counter() - started
     started = time.perf_counter()
     for crop in np.flatnonzero(labels.identity == NOBODY)[:1000].tolist():

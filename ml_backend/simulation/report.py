@@ -3,7 +3,7 @@
 import base64
 import io
 from dataclasses import dataclass
-from itertools import cycle
+from itertools import cycle, product
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,7 @@ from jinja2 import Environment, PackageLoader
 from matplotlib.figure import Figure
 
 from ml_backend.core.arrays import Floats
-from ml_backend.core.strategies import STRATEGIES
+from ml_backend.core.strategies import ABOUT_GROUPS, STRATEGIES
 
 ACCURACIES = {"rank1": "Rank-1", "rank5": "Rank-5", "rank10": "Rank-10", "map": "mAP"}
 _ABLATIONS = ("uncertainty", "diversity")
@@ -22,15 +22,15 @@ _MARKERS = dict(zip(STRATEGIES, cycle("oDv^s+x*P")))
 
 @dataclass(frozen=True)
 class Curve:
-    """One strategy's seeds, over the rounds that all of them have finished."""
+    """One strategy's seeds. One that stopped before the others keeps its last figures."""
 
     strategy: str
     runs: list[list[dict[str, Any]]]
 
     def values(self, figure: str) -> Floats:
         """(seeds, rounds), with NaN where nothing was measured."""
-        rounds = min(map(len, self.runs))
-        return np.array([[row[figure] for row in run[:rounds]] for run in self.runs], dtype=float)
+        rounds = range(max(map(len, self.runs)))
+        return np.array([[run[min(n, len(run) - 1)][figure] for n in rounds] for run in self.runs], dtype=float)
 
     def mean(self, figure: str) -> Floats:
         return np.asarray(self.values(figure).mean(axis=0))
@@ -53,10 +53,11 @@ def curves(results: dict[str, Any]) -> list[Curve]:
 
 
 def summary(results: dict[str, Any]) -> str:
-    lines = [f"{'strategy':<18}{'labelled':>9}{'rank-1':>13}{'mAP':>13}{'comparisons':>13}"]
+    lines = [f"{'strategy':<18}{'labelled':>9}{'rank-1':>13}{'mAP':>13}{'tasks':>8}{'comparisons':>13}  pool's pairs"]
     lines += [
         f"{curve.strategy:<18}{curve.last('share', '.0%'):>9}{curve.percent('rank1'):>13}"
-        f"{curve.percent('map'):>13}{curve.last('comparisons', ',.0f'):>13}"
+        f"{curve.percent('map'):>13}{curve.last('tasks', ',.0f'):>8}{curve.last('comparisons', ',.0f'):>13}"
+        f"  {curve.last('pool_pair_precision', '.3f')} right, {curve.last('pool_pair_recall', '.3f')} found"
         for curve in curves(results)
     ]
     return "\n".join(lines)
@@ -75,12 +76,14 @@ def write_report(results: dict[str, Any], path: Path) -> None:
         charts["AHSM against each of its stages alone"] = _chart(stages, references, "share")
     if asking:
         charts["Accuracy against comparisons"] = _chart(asking, references, "comparisons")
+        charts["The whole pool's labels against effort"] = _pool_chart(asking)
     templates = Environment(loader=PackageLoader("ml_backend.simulation", ""), autoescape=True)
     page = templates.get_template("report.html").render(
         conditions=results["conditions"],
         curves=every,
         asking=asking,
-        shares=max((curve.mean("share") for curve in asking or every), key=len),
+        by_rounds=(by_rounds := [curve for curve in every if curve.strategy not in ABOUT_GROUPS] or every),
+        shares=max((curve.mean("share") for curve in [c for c in by_rounds if c in asking] or by_rounds), key=len),
         charts=charts,
     )
     path.write_text(page, encoding="utf-8")
@@ -102,6 +105,22 @@ def _chart(shown: list[Curve], references: list[Curve], effort: str) -> str:
         unit = "Crops labelled (% of the pool)" if effort == "share" else "Cards looked at (thousands)"
         axes.set(title=f"{title} (%)", xlabel=unit)
         axes.grid(alpha=0.3)
+    return _as_svg(figure)
+
+
+def _pool_chart(shown: list[Curve]) -> str:
+    figure = Figure(figsize=(13, 3.8), layout="constrained")
+    panels = product(("precision", "recall"), (("tasks", "Tasks"), ("comparisons", "Cards shown")))
+    for axes, (quality, (effort, unit)) in zip(figure.subplots(1, 4), panels, strict=True):
+        for curve in shown:
+            style = {"color": _COLOURS[curve.strategy], "marker": _MARKERS[curve.strategy], "label": curve.strategy}
+            axes.plot(curve.mean(effort) / 1000, curve.mean(f"pool_pair_{quality}"), ms=4, **style)
+        axes.set(title=f"Pair {quality}", xlabel=f"{unit} (thousands)")
+        axes.grid(alpha=0.3)
+    return _as_svg(figure)
+
+
+def _as_svg(figure: Figure) -> str:
     figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=9)
     svg = io.BytesIO()
     figure.savefig(svg, format="svg", metadata={"Date": None})

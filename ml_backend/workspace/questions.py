@@ -82,8 +82,8 @@ class QuestionStore:
             for each in questions
         ]
         if rows:
-            insert = "INSERT INTO questions (id, kind, crop, identity, cards, odds, round, state) "
- "VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
+            columns = "id, kind, crop, identity, cards, odds, round, state"
+            insert = f"INSERT INTO questions ({columns}) VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
             self._database.many(insert, rows)
 
     def get(self, question: int) -> Asked | None:

@@ -6,6 +6,7 @@ and (1/4, 3/4). The verification head says "same" with logit 1 - d1² - 2 d2².
 """
 
 from math import exp, log
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -13,7 +14,6 @@ import pytest
 from ml_backend.core.arrays import NOBODY, class_centres
 from ml_backend.core.retrieval.heads import Heads
 from ml_backend.core.strategies import ahsm, baselines
-from ml_backend.core.strategies.choice import Choice
 
 L3 = log(3)
 FEATURES = np.array(
@@ -37,10 +37,8 @@ def sigmoid(x):
 
 
 def choose(strategy, count, hard_factor=2):
-    rng = np.random.default_rng(0)
-    return [
-        each.crop for each in strategy(Choice(count, UNLABELLED, LABELS, None, None, None, HEADS, hard_factor, rng))
-    ]
+    given = {"available": UNLABELLED, "labels": LABELS, "heads": HEADS, "rng": np.random.default_rng(0)}
+    return [question.crop for question in strategy(SimpleNamespace(count=count, hard_factor=hard_factor, **given))]
 
 
 def test_eq_4_is_a_softmax():

@@ -3,13 +3,14 @@ import pytest
 
 from ml_backend.core.arrays import NOBODY, unit
 from ml_backend.core.identities.facts import Fact, Relation
+from ml_backend.core.loop import Asking
 from ml_backend.core.questions.calibration import CANDIDATES, NEW_PERSON, Calibration, Outcome, fit_calibration
 from ml_backend.core.retrieval.holdout import same_person_threshold
 from ml_backend.core.retrieval.index import fit_index
 from ml_backend.core.retrieval.light_metric import fit_metric
 from ml_backend.core.retrieval.neighbours import nearest_neighbours
 from ml_backend.core.retrieval.scoring import Crops, score_retrieval
-from tests.support.pools import clusters, loop_over, next_round, person, said, same
+from tests.support.pools import about, clusters, loop_over, next_round, person, said, same
 
 FEATURES, TRUTH = clusters(people=50)
 HALF = [(crop, TRUTH[crop]) for crop in range(0, len(TRUTH), 2)]
@@ -74,11 +75,11 @@ def test_the_threshold_for_same_person_has_its_stated_rates_on_strangers():
 
 def test_the_budget_counts_answers_and_the_queue_but_not_skips_or_imports():
     loop = loop_over(FEATURES, [(crop, 1) for crop in range(12)], budget=0.05)
-    asked, waiting = np.zeros((2, 600), dtype=bool)
-    asked[7:40], waiting[30:40] = True, True
-    assert len(loop.next_round(2, asked, waiting, None)) == 30 - 5 - 10
-    waiting[15:] = asked[15:]
-    assert loop.stop_reason(asked, waiting) == "the budget is spent"
+    assert (
+        len(loop.next_round(2, Asking(about(range(7, 12)), about(range(30, 40)), about(range(12, 30))), None))
+        == 30 - 5 - 10
+    )
+    assert loop.stop_reason(Asking(about(range(7, 12)), about(range(15, 40)))) == "the budget is spent"
 
 
 def test_the_loop_stops_at_the_target_accuracy_once_there_is_enough_to_judge_by():

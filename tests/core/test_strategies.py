@@ -1,4 +1,4 @@
-"""One contract, which every strategy keeps."""
+"""One contract, which every strategy about single crops keeps."""
 
 import numpy as np
 import pytest
@@ -6,12 +6,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ml_backend.core import strategies
-from ml_backend.core.strategies import STRATEGIES
+from ml_backend.core.strategies import ABOUT_GROUPS, STRATEGIES
 from ml_backend.settings import Settings
 from tests.support.pools import clusters, loop_over, next_round, person
 
 FEATURES, TRUTH = clusters()
-every_strategy = pytest.mark.parametrize("strategy", list(STRATEGIES))
+every_strategy = pytest.mark.parametrize("strategy", [name for name in STRATEGIES if name not in ABOUT_GROUPS])
 
 
 @every_strategy

@@ -31,15 +31,16 @@ def test_every_strategy_gives_results_and_one_self_contained_report(reid, drawn,
     assert [(run["strategy"], run["seed"]) for run in found] == [
         (name, seed) for name in (*STRATEGIES, "all-labels") for seed in (0, 1)
     ]
-    for run in found[:-2]:
+    for run in found[2:-2]:
         assert [(row["labelled"], row["tasks"]) for row in run["rounds"]] == [(8, 8), (16, 16), (24, 24), (29, 29)]
         for row in run["rounds"]:
             assert 0 < row["rank1"] <= row["rank5"] <= row["rank10"] <= 1
             assert 0 < row["map"] <= 1
             assert row["comparisons_matched"] < row["comparisons"]
+    assert all(0 < run["rounds"][-1]["tasks"] < run["rounds"][-1]["labelled"] == 29 for run in found[:2])
     assert (found[-1]["rounds"][0]["labelled"], found[-1]["rounds"][0]["tasks"]) == (144, 0)
     page = (tmp_path / "report.html").read_text()
-    assert re.findall(r'(?:src|href)="(.{5})', page) == ["data:"] * 3
+    assert re.findall(r'(?:src|href)="(.{5})', page) == ["data:"] * 4
     assert "whose budget was 0.2, not 0.3" in reid.refusal("simulate", drawn, "--budget", 0.3, "--out", tmp_path)
 
 

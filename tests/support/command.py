@@ -46,7 +46,7 @@ class Reid:
 
     def __call__(self, *arguments, **environment):
         done = self.attempt(*arguments, **environment)
-        assert done.code == 0, done.err
+        assert done.code == 0, done.err or done.out
         return done.out
 
     def refusal(self, *arguments, **environment):

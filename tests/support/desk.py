@@ -40,6 +40,8 @@ class Desk:
                 self.workspace.crops.add(str(crop), f"00/{crop}.png", str(folder / str(crop)), None, track)
             self.workspace.tracks.note_together("video", [tuple(map(str, pair)) for pair in together])
         features = clusters(people=crops, views=4, noise=0.2)[0][:crops]
+        self.workspace.paths.version("v0").folder.mkdir(parents=True)
+        np.save(self.workspace.paths.version("v0").folder / "features.npy", features)
         self.workspace.publish("v0", fit_index(features, np.full(crops, NOBODY), self.workspace.crops.cameras()), 0)
 
     def ask(self, question, kind=Kind.FIRST):

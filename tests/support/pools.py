@@ -7,8 +7,9 @@ import numpy as np
 from ml_backend.core.arrays import NOBODY
 from ml_backend.core.identities.facts import Fact, Relation, Statement, Weight
 from ml_backend.core.identities.labels import Labels
-from ml_backend.core.loop import Loop
+from ml_backend.core.loop import Asking, Loop
 from ml_backend.core.plan import Plan
+from ml_backend.core.questions.question import Question
 from ml_backend.core.retrieval.index import fit_index
 
 _ORDER = itertools.count(1)
@@ -45,6 +46,10 @@ def loop_over(features, labelled=(), **plan):
     return Loop(Plan(**plan), cameras, labels, fit_index(features, np.full(crops, NOBODY), cameras))
 
 
+def about(crops):
+    return [Question.about_crop(int(crop)) for crop in crops]
+
+
 def next_round(loop, waiting=(), number=1):
-    held = np.isin(np.arange(len(loop.cameras)), waiting)
-    return [question.crop for question in loop.next_round(number, loop.labels.answered | held, held, None)]
+    asked = Asking(about(np.flatnonzero(loop.labels.answered)), about(waiting))
+    return [question.crop for question in loop.next_round(number, asked, None)]

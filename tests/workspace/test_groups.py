@@ -1,0 +1,107 @@
+"""`ahsm-groups`, through the same rounds and recording as a live project."""
+
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from ml_backend.core.questions.question import Odds, Question, Subject
+from ml_backend.core.retrieval.scoring import pairwise_accuracy
+from ml_backend.labelling.retraining import Retraining
+from ml_backend.labelling.rounds import Rounds
+from ml_backend.labelstudio.tasks import value_of
+from ml_backend.settings import Settings
+from ml_backend.workspace.questions import Kind, State
+from tests.support.desk import Desk
+
+
+def next_questions(desk, at_least=1):
+    Rounds(desk.session, Retraining(desk.session, Settings())).plan(at_least)
+    return desk.push()
+
+
+def true_ticks(desk, question):
+    shown = desk.shown(question)
+    return [value_of(card.subject) for card in shown.cards if card.views[0] // 4 == shown.anchor.views[0] // 4]
+
+
+def label_to_the_stop(desk, miss=lambda ticks: ticks):
+    tasks = 0
+    while questions := next_questions(desk):
+        for asked in questions:
+            desk.rewrite(asked.id)
+            desk.say(asked.id, miss(true_ticks(desk, asked.id)) or "new")
+        tasks += len(questions)
+    return tasks
+
+
+def groups_desk(folder, crops, **options):
+    return Desk(folder, crops, strategy="ahsm-groups", review_share=0, round_share=0.3, **options)
+
+
+def test_a_pool_is_labelled_whole_in_far_fewer_tasks_than_it_has_crops(tmp_path):
+    desk = groups_desk(tmp_path, 200)
+    assert label_to_the_stop(desk) < 100
+    assert pairwise_accuracy(np.array(desk.identities()), np.arange(200) // 4) == (1, 1)
+    assert "too little to pay" in desk.workspace.state.stopped
+
+
+@settings(max_examples=8)
+@given(st.integers(1, 14), st.booleans())
+def test_any_small_pool_comes_to_a_stop_with_every_crop_answered(crops, ticks_nothing):
+    with tempfile.TemporaryDirectory() as folder:
+        desk = groups_desk(Path(folder), crops, together=[(0, 1)][: crops - 1])
+        label_to_the_stop(desk, lambda ticks: [] if ticks_nothing else ticks)
+        assert desk.workspace.labels().answered.all()
+        assert crops == 1 or desk.identities()[0] != desk.identities()[1] or desk.identities()[0] == -1
+
+
+def test_questions_in_the_queue_share_no_crop(tmp_path):
+    desk = groups_desk(tmp_path, 200)
+    next_questions(desk, at_least=60)
+    queue = [asked.question for asked in desk.workspace.questions.in_state(State.OPEN)]
+    assert len(queue) > 15
+    assert max(Counter(subject for question in queue for subject in (question.anchor, *question.cards)).values()) == 1
+
+
+def test_a_budget_limits_the_crops_that_get_a_label(tmp_path):
+    desk = groups_desk(tmp_path, 200, budget=0.3)
+    label_to_the_stop(desk)
+    assert (desk.workspace.labels().answered.sum(), desk.workspace.state.stopped) == (60, "the budget is spent")
+
+
+def test_a_match_that_was_missed_is_asked_again(tmp_path):
+    desk, missed = groups_desk(tmp_path, 120), []
+
+    def miss_once(ticks):
+        if len(ticks) > 1 and not missed:
+            missed.append(ticks.pop())
+        return ticks
+
+    label_to_the_stop(desk, miss_once)
+    assert missed
+    assert pairwise_accuracy(np.array(desk.identities()), np.arange(120) // 4) == (1, 1)
+
+
+@pytest.mark.parametrize(("second_answer", "identities"), [("id:1", {1}), ("new", {1, 2})])
+def test_one_unlikely_tick_does_not_join_two_large_identities(tmp_path, second_answer, identities):
+    desk = groups_desk(tmp_path, 8)
+    desk.label((0, "new"), (4, "new"), *((crop, f"id:{crop // 4 + 1}") for crop in (1, 2, 3, 5, 6, 7)))
+    desk.say(desk.ask(Question(Subject.identity(2), (Subject.identity(1),), (Odds(0.05, False, (0,) * 11),))), "id:1")
+    assert set(desk.identities()) == {1, 2}
+    [again] = next_questions(desk)
+    assert again.kind is Kind.FIRST
+    desk.say(again.id, "new" if second_answer == "new" else value_of(again.question.cards[0]))
+    assert (set(desk.identities()), next_questions(desk)) == (identities, [])
+
+
+def test_only_a_very_likely_crop_is_pre_ticked(tmp_path):
+    desk = groups_desk(tmp_path, 8)
+    desk.label((7, "new"))
+    cards = Subject.crop(1), Subject.identity(1), Subject.crop(2)
+    odds = tuple(Odds(chance, False, ()) for chance in (0.99, 0.99, 0.9))
+    assert desk.shown(desk.ask(Question(Subject.crop(0), cards, odds))).ticked == cards[:1]
