@@ -45,7 +45,8 @@ class AnnotatorFigures:
 def round_figures(workspace: Workspace) -> list[RoundFigures]:
     rows = workspace.database.rows(
         "SELECT round, sum(chosen = 0), sum(chosen BETWEEN 0 AND ?), sum(chosen = ?), count(*) "
-        "FROM outcomes JOIN log USING (seq) JOIN questions ON questions.id = question GROUP BY round",
+        "FROM outcomes JOIN log USING (seq) JOIN questions ON questions.id = question "
+        f"WHERE {STANDING} GROUP BY round",
         PAGE - 1,
         NEW_PERSON,
     )
@@ -56,7 +57,7 @@ def round_figures(workspace: Workspace) -> list[RoundFigures]:
 
 
 def recent_new_people(workspace: Workspace, answers: int) -> Share:
-    recent = "SELECT chosen FROM outcomes ORDER BY seq DESC LIMIT ?"
+    recent = f"SELECT chosen FROM outcomes JOIN log USING (seq) WHERE {STANDING} ORDER BY seq DESC LIMIT ?"
     [(new, total)] = workspace.database.rows(f"SELECT total(chosen = ?), count(*) FROM ({recent})", NEW_PERSON, answers)
     return Share(int(new), total)
 

@@ -6,6 +6,7 @@ from typing import Self
 
 from ml_backend.core.identities.labels import Labels
 from ml_backend.core.retrieval.index import Index
+from ml_backend.errors import ReidError
 from ml_backend.settings import SHARED, Settings
 from ml_backend.workspace.builds import Build
 from ml_backend.workspace.crops import CropStore
@@ -24,9 +25,20 @@ from ml_backend.workspace.tracks import TrackStore
 from ml_backend.workspace.versions import load_index, save_index
 
 
+def _refuse_a_lost_database(paths: Paths) -> None:
+    """SQLite would take a missing or empty file for a new database, and give out the identity numbers again."""
+    has_had_one = paths.crops.exists() or paths.index(0).parent.exists()
+    if has_had_one and not (paths.database.exists() and paths.database.stat().st_size):
+        raise ReidError(
+            f"{paths.database} is missing or empty, so this workspace's answers are not here. "
+            "Run `reid restore` on your last backup, into a new folder."
+        )
+
+
 class Workspace:
     def __init__(self, paths: Paths) -> None:
         self.paths = paths
+        _refuse_a_lost_database(paths)
         self.database = Database(paths.database)
         migrate(self.database, paths)
         self.database.create_missing_tables()

@@ -2,6 +2,7 @@ import pytest
 
 from ml_backend.curation import statistics
 from ml_backend.curation.statistics import Share
+from ml_backend.labelling.recording import record_deletion
 from ml_backend.web.dashboard.worth_labelling import learning_curve, outlook
 from ml_backend.workspace.curve import Point
 from tests.support.api import choice
@@ -32,6 +33,14 @@ def test_whether_more_labelling_pays(curve, new_people, unasked, verdict):
 def test_the_curve_ends_at_the_last_score_and_steps_by_the_gains():
     answers, scores = zip(*learning_curve(points(0.5, 0.1, -0.05)), strict=True)
     assert (answers, scores) == ((100, 200, 300), pytest.approx((0.55, 0.65, 0.6)))
+
+
+def test_a_withdrawn_answer_is_in_no_chart(tmp_path):
+    desk = Desk(tmp_path)
+    *_, withdrawn = desk.label((0, "new"), (1, "id:1"), (4, "new"))
+    record_deletion(desk.workspace, withdrawn, 100 * withdrawn + 1)
+    [figures] = statistics.round_figures(desk.workspace)
+    assert figures.new_people == statistics.recent_new_people(desk.workspace, 9) == Share(0, 1)
 
 
 def test_hit_rates_and_the_annotator_table(tmp_path):

@@ -50,6 +50,15 @@ def test_an_upgraded_database_has_the_tables_and_columns_of_a_new_one(tmp_path):
         assert old.database.rows("PRAGMA foreign_key_check") == []
 
 
+@pytest.mark.parametrize("number", range(1, FORMAT + 1))
+@pytest.mark.parametrize("lose", [Path.unlink, lambda path: path.write_bytes(b"")], ids=["missing", "empty"])
+def test_a_lost_database_is_not_taken_for_a_new_workspace(number, lose, tmp_path):
+    Paths(written_in(number, tmp_path)).crops.mkdir(parents=True)
+    lose(tmp_path / "reid.sqlite")
+    for _ in range(2):
+        assert "reid.sqlite is missing or empty" in Reid(tmp_path).refusal("status")
+
+
 def test_a_newer_format_is_refused_by_name_and_left_alone(tmp_path):
     (tmp_path / "reid-workspace.json").write_text(json.dumps({"format": 99, "id": "ab"}))
     assert f"format 99, and this release reads up to format {FORMAT}" in Reid(tmp_path).refusal("status")
