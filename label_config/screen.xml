@@ -154,7 +154,8 @@
     .reid .answers:not(:has(:checked)) .lsf-choice:has(.suggested) { box-shadow:0 0 0 3px var(--accent) }
   </Style>
   <View style="display:none">
-    <Image name="thumbnail" value="$image"/>
+    <!-- For the task list's thumbnails. Its tools would take keys from the cards. -->
+    <Image name="thumbnail" value="$image" zoomControl="false" selectionControl="false"/>
     <TextArea name="receipt" toName="query" value="$receipt"/>
     <!-- Label Studio refuses a config that lacks a control of an existing annotation, such as this one of format 1. -->
     <Choices name="suggested" toName="query" choice="single-radio" value="$suggested"/>
@@ -165,11 +166,12 @@
   <View className="answers">
     <Choices name="answer" toName="query" choice="multiple" value="$answers"/>
   </View>
+  <!-- A task of format 1 has no data for the next two, and Submit fails on a control without a child. -->
   <View className="zooms">
-    <Choices name="zoom" toName="query" choice="single-radio" value="$zooms"/>
+    <Choices name="zoom" toName="query" choice="single-radio" value="$zooms"><View style="display:none"/></Choices>
   </View>
   <View className="words">
-    <Choices name="instead" toName="query" choice="single-radio" value="$instead"/>
+    <Choices name="instead" toName="query" choice="single-radio" value="$instead"><View style="display:none"/></Choices>
   </View>
   <View className="number">
     <Filter name="to_number" toName="instead" hotkey="o" minlength="999" placeholder="Press Tab"/>

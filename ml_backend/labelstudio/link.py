@@ -38,6 +38,10 @@ class Link(BaseModel, frozen=True):
     def gallery_url(self) -> str:
         return f"{self.dashboard_url}people?key={gallery_key(self.picture_key)}"
 
+    @property
+    def lookup_url(self) -> str:
+        return f"{self.browser_url}/lookup/{gallery_key(self.picture_key)}/people.css"
+
     def picture_url(self, file: str) -> str:
         if self.image_prefix is not None:
             return self.image_prefix + file

@@ -8,7 +8,6 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from ml_backend.core.questions.question import PAGE, Shown, Subject
 from ml_backend.labelstudio.link import Link
 from ml_backend.labelstudio.server import Json
-from ml_backend.workspace.keys import gallery_key
 
 NEW, UNUSABLE, UNSURE = "new", "unusable", "unsure"
 BY_TICKS = "ticks"
@@ -44,7 +43,7 @@ def task_data(shown: Shown, files: list[str], link: Link) -> Json:
     is_merge = anchor.subject.is_identity
     first_view = anchor.views[0] if anchor.views else None
     words = [word for word in _WORD_KEYS if not (is_merge and word == UNUSABLE)]
-    parts = _TEMPLATES.get_template("task.html.jinja").make_module(
+    parts: Any = _TEMPLATES.get_template("task.html.jinja").make_module(
         {
             "shown": shown,
             "is_merge": is_merge,
@@ -52,7 +51,8 @@ def task_data(shown: Shown, files: list[str], link: Link) -> Json:
             "value_of": value_of,
             "picture_url": lambda crop: link.picture_url(files[crop]),
             "search_url": link.gallery_url + ("" if first_view is None else f"&like={first_view}"),
-            "lookup_url": f"{link.browser_url}/lookup/{gallery_key(link.picture_key)}/people.css?v={shown.version}",
+            # A browser would not fetch the same address again for the next task.
+            "lookup_url": f"{link.lookup_url}?v={shown.version}",
         }
     )
     return {
@@ -60,7 +60,7 @@ def task_data(shown: Shown, files: list[str], link: Link) -> Json:
         "crop": first_view if is_merge else anchor.subject.number,
         **({"identity": anchor.subject.number} if is_merge else {}),
         "image": link.picture_url("" if first_view is None else files[first_view]),
-        "query": _html(parts.query()),  # type: ignore[attr-defined]
+        "query": _html(parts.query()),
         "answers": _answers(parts, values),
         "instead": _instead(parts, words, len(values)),
         "pages": _pages(parts, len(values)),

@@ -9,6 +9,7 @@ from ml_backend.web.dashboard.access import Access
 from ml_backend.web.dashboard.replies import Reply, send_picture
 from ml_backend.web.dashboard.routes import create_dashboard
 from ml_backend.web.guard import guard
+from ml_backend.web.person_lookup import create_lookup
 from ml_backend.web.prometheus import Metrics
 from ml_backend.workspace.keys import signature
 
@@ -25,6 +26,7 @@ _CROP_HEADERS = {
 def create_app(backend: Backend, metrics: Metrics) -> Flask:
     app, workspace = Flask(__name__, static_folder=None), backend.session.workspace
     app.register_blueprint(create_dashboard(backend.session, Access(workspace.keys), backend.note_correction))
+    app.register_blueprint(create_lookup(backend.session, Access(workspace.keys)))
     guard(app, backend, metrics)
 
     @app.route("/")

@@ -28,8 +28,8 @@ def guard(app: Flask, backend: Backend, metrics: Metrics) -> None:
     @app.before_request
     def admit() -> Reply | None:
         g.started = time.perf_counter()
-        # The last two check a signature or a key of their own.
-        if request.path == "/health" or request.endpoint == "crop" or request.blueprint == "dashboard":
+        # All but the first check a signature or a key of their own.
+        if request.path == "/health" or request.endpoint == "crop" or request.blueprint in ("dashboard", "lookup"):
             return None
         if not access.lead(request):
             return NO_SECRET

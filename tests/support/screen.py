@@ -4,6 +4,8 @@ import re
 
 from playwright.sync_api import expect
 
+from tests.support.command import eventually
+
 expect.set_options(timeout=60_000)
 
 LAPTOP = {"width": 1366, "height": 650}
@@ -60,14 +62,19 @@ class Screen:
     def _wait_for(self, task):
         self.task = task
         expect(self.page.locator('.reid input[name="receipt"]')).to_have_value(task["data"]["receipt"])
-        expect(self.page.locator(".reid .words label").last).to_be_visible()
+        expect(self.page.locator(".reid .words label").last).to_be_attached()
 
     def reload(self):
         self._load_next(self.page.reload)
 
     def open_from_list(self, task):
-        self.page.goto(f"{self._address}?task={task['id']}")
-        self._wait_for(task)
+        with self.page.expect_response(lambda response: f"/api/tasks/{task['id']}?" in response.url) as served:
+            self.page.goto(f"{self._address}?task={task['id']}")
+        self._wait_for(served.value.json())
+
+    def start_edit(self):
+        """A change in the first moment after loading does not count as one, and leaves Update disabled."""
+        eventually(lambda: self.press("Escape") or self.page.locator("button[name=submit]").is_enabled())
 
     @property
     def prefill(self):
