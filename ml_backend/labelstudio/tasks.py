@@ -73,7 +73,7 @@ def task_data(shown: Shown, files: list[str], link: Link) -> Json:
 
 
 def prediction(shown: Shown, model_version: str) -> Json | None:
-    if shown.none_chance is None:
+    if shown.prefill_chance is None:
         return None
     choices = [value_of(subject) for subject in shown.ticked] or [NEW]
     result = {"from_name": "answer", "to_name": "query", "type": "choices", "value": {"choices": choices}}

@@ -45,7 +45,8 @@ def augment(images: Tensor, rng: np.random.Generator) -> Tensor:
         return torch.from_numpy(values).to(images.device)
 
     def shifted(size: int) -> Ints:
-        return np.clip(np.arange(size) + rng.integers(-(height // 32), height // 32 + 1, (count, 1)), 0, size - 1)
+        shifts = rng.integers(-(height // 32), height // 32 + 1, (count, 1))
+        return np.asarray(np.clip(np.arange(size) + shifts, 0, size - 1))
 
     def in_patch(size: int, least: float, most: float) -> Mask:
         length = (size * rng.uniform(least, most, (count, 1))).astype(int)

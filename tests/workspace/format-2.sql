@@ -19,24 +19,24 @@ CREATE TABLE curve (
 CREATE TABLE identities (
     number INTEGER PRIMARY KEY AUTOINCREMENT, origin TEXT UNIQUE, created_at REAL NOT NULL, label TEXT
 );
-INSERT INTO "identities" VALUES(1,'question:1:0',1.79875708851079034802e+09,NULL);
-INSERT INTO "identities" VALUES(2,'question:3:2',1.79875708852268791203e+09,NULL);
-INSERT INTO "identities" VALUES(3,'question:5:4',1.79875708853424835201e+09,NULL);
+INSERT INTO "identities" VALUES(1,'question:1:0',1.79875991838495802874e+09,NULL);
+INSERT INTO "identities" VALUES(2,'question:3:2',1.79875991841813898087e+09,NULL);
+INSERT INTO "identities" VALUES(3,'question:5:4',1.79875991846694064137e+09,NULL);
 CREATE TABLE log (
     seq INTEGER PRIMARY KEY AUTOINCREMENT, facts TEXT NOT NULL, changes INTEGER NOT NULL,
     given_at REAL NOT NULL, recorded_at REAL NOT NULL,
     question INTEGER REFERENCES questions, annotation INTEGER, annotator INTEGER, verdict TEXT, version TEXT,
     seconds REAL, untouched INTEGER NOT NULL, action TEXT, author TEXT, undoes INTEGER
 );
-INSERT INTO "log" VALUES(1,'[["same", 1, [0], [], 1, ""]]',1,1.0,1.79875708851132273674e+09,1,101,1,'none','1a4cab44122a',NULL,0,NULL,NULL,NULL);
-INSERT INTO "log" VALUES(2,'[["same", 1, [1], [], 1, ""]]',1,2.0,1.79875708851743221282e+09,2,201,1,'ticked','e162e3b5f60f',NULL,0,NULL,NULL,NULL);
-INSERT INTO "log" VALUES(3,'[["same", 2, [2], [], 1, ""], ["different", 2, [], [1], 0, ""]]',1,3.0,1.79875708852318716042e+09,3,301,1,'none','ae17842151a6',NULL,0,NULL,NULL,NULL);
-INSERT INTO "log" VALUES(4,'[["unsure", -1, [3], [], 1, ""]]',1,4.0,1.7987570885282278061e+09,4,401,1,'unsure','ef400e7d0c4f',NULL,0,NULL,NULL,NULL);
-INSERT INTO "log" VALUES(5,'[["same", 3, [4], [], 1, ""], ["different", 3, [], [1, 2], 0, ""]]',1,5.0,1.79875708853479337684e+09,5,501,1,'none','f07d8bf43764',NULL,0,NULL,NULL,NULL);
-INSERT INTO "log" VALUES(6,'[["same", 3, [5], [], 1, ""], ["different", 3, [], [1, 2], 0, ""]]',1,6.0,1.79875708854208922384e+09,6,601,1,'ticked','476323fe6569',NULL,0,NULL,NULL,NULL);
-INSERT INTO "log" VALUES(7,'[["unusable", -1, [6], [], 1, ""]]',1,7.0,1.798757088547567606e+09,7,701,1,'unusable','fa6608470d3b',NULL,0,NULL,NULL,NULL);
-INSERT INTO "log" VALUES(8,'[["same", 2, [], [1], 4, ""]]',1,1.79875708855246925358e+09,1.79875708855249238013e+09,NULL,NULL,NULL,NULL,NULL,NULL,0,'merge','lead',NULL);
-INSERT INTO "log" VALUES(9,'[["named", 3, [], [], 4, "Red hat"]]',0,1.79875708855411148073e+09,1.79875708855412769311e+09,NULL,NULL,NULL,NULL,NULL,NULL,0,'name','lead',NULL);
+INSERT INTO "log" VALUES(1,'[["same", 1, [0], [], 1, ""]]',1,1.0,1.79875991838552570347e+09,1,101,1,'none','1a4cab44122a',NULL,0,NULL,NULL,NULL);
+INSERT INTO "log" VALUES(2,'[["same", 1, [1], [], 1, ""]]',1,2.0,1.79875991840349364276e+09,2,201,1,'ticked','e162e3b5f60f',NULL,0,NULL,NULL,NULL);
+INSERT INTO "log" VALUES(3,'[["same", 2, [2], [], 1, ""], ["different", 2, [], [1], 0, ""]]',1,3.0,1.79875991841901183127e+09,3,301,1,'none','ae17842151a6',NULL,0,NULL,NULL,NULL);
+INSERT INTO "log" VALUES(4,'[["unsure", -1, [3], [], 1, ""]]',1,4.0,1798759918.43729,4,401,1,'unsure','ef400e7d0c4f',NULL,0,NULL,NULL,NULL);
+INSERT INTO "log" VALUES(5,'[["same", 3, [4], [], 1, ""], ["different", 3, [], [1, 2], 0, ""]]',1,5.0,1.79875991846771240232e+09,5,501,1,'none','f07d8bf43764',NULL,0,NULL,NULL,NULL);
+INSERT INTO "log" VALUES(6,'[["same", 3, [5], [], 1, ""], ["different", 3, [], [1, 2], 0, ""]]',1,6.0,1.79875991851050472253e+09,6,601,1,'ticked','476323fe6569',NULL,0,NULL,NULL,NULL);
+INSERT INTO "log" VALUES(7,'[["unusable", -1, [6], [], 1, ""]]',1,7.0,1.79875991857678890232e+09,7,701,1,'unusable','fa6608470d3b',NULL,0,NULL,NULL,NULL);
+INSERT INTO "log" VALUES(8,'[["same", 2, [], [1], 4, ""]]',1,1.79875991859446978564e+09,1.79875991859449696538e+09,NULL,NULL,NULL,NULL,NULL,NULL,0,'merge','lead',NULL);
+INSERT INTO "log" VALUES(9,'[["named", 3, [], [], 4, "Red hat"]]',0,1.79875991859847378729e+09,1.79875991859850692744e+09,NULL,NULL,NULL,NULL,NULL,NULL,0,'name','lead',NULL);
 CREATE TABLE models (
     number INTEGER PRIMARY KEY, state TEXT NOT NULL, trains INTEGER NOT NULL, changes INTEGER NOT NULL,
     requested_at REAL NOT NULL, ended_at REAL, note TEXT
@@ -52,17 +52,17 @@ INSERT INTO "outcomes" VALUES(5,X'7EFCC2BD7917E6BD',-1);
 INSERT INTO "outcomes" VALUES(6,X'0DF1763F0AD0B5BDBA52CDBD',0);
 CREATE TABLE questions (
     id INTEGER PRIMARY KEY AUTOINCREMENT, kind TEXT NOT NULL, crop INTEGER REFERENCES crops, identity INTEGER,
-    cards TEXT NOT NULL, round INTEGER NOT NULL, state TEXT NOT NULL, task INTEGER, version TEXT, served_at REAL,
-    served_version TEXT
+    cards TEXT NOT NULL, odds TEXT NOT NULL, round INTEGER NOT NULL, state TEXT NOT NULL, task INTEGER,
+    version TEXT, served_at REAL, served_version TEXT
 );
-INSERT INTO "questions" VALUES(1,'first',0,NULL,'[]',1,'answered',1,'1a4cab44122a',NULL,NULL);
-INSERT INTO "questions" VALUES(2,'first',1,NULL,'[]',1,'answered',2,'e162e3b5f60f',NULL,NULL);
-INSERT INTO "questions" VALUES(3,'first',2,NULL,'[]',1,'answered',3,'ae17842151a6',NULL,NULL);
-INSERT INTO "questions" VALUES(4,'first',3,NULL,'[]',1,'answered',4,'ef400e7d0c4f',NULL,NULL);
-INSERT INTO "questions" VALUES(5,'first',4,NULL,'[]',1,'answered',5,'f07d8bf43764',NULL,NULL);
-INSERT INTO "questions" VALUES(6,'first',5,NULL,'[]',1,'answered',6,'476323fe6569',NULL,NULL);
-INSERT INTO "questions" VALUES(7,'first',6,NULL,'[]',1,'answered',7,'fa6608470d3b',NULL,NULL);
-INSERT INTO "questions" VALUES(8,'first',7,NULL,'[]',1,'open',8,'0ff67e3d04de',NULL,NULL);
+INSERT INTO "questions" VALUES(1,'first',0,NULL,'[]','[]',1,'answered',1,'1a4cab44122a',NULL,NULL);
+INSERT INTO "questions" VALUES(2,'first',1,NULL,'[]','[]',1,'answered',2,'e162e3b5f60f',NULL,NULL);
+INSERT INTO "questions" VALUES(3,'first',2,NULL,'[]','[]',1,'answered',3,'ae17842151a6',NULL,NULL);
+INSERT INTO "questions" VALUES(4,'first',3,NULL,'[]','[]',1,'answered',4,'ef400e7d0c4f',NULL,NULL);
+INSERT INTO "questions" VALUES(5,'first',4,NULL,'[]','[]',1,'answered',5,'f07d8bf43764',NULL,NULL);
+INSERT INTO "questions" VALUES(6,'first',5,NULL,'[]','[]',1,'answered',6,'476323fe6569',NULL,NULL);
+INSERT INTO "questions" VALUES(7,'first',6,NULL,'[]','[]',1,'answered',7,'fa6608470d3b',NULL,NULL);
+INSERT INTO "questions" VALUES(8,'first',7,NULL,'[]','[]',1,'open',8,'0ff67e3d04de',NULL,NULL);
 CREATE TABLE shown (
     question INTEGER NOT NULL REFERENCES questions, version TEXT NOT NULL, content TEXT NOT NULL,
     PRIMARY KEY (question, version)

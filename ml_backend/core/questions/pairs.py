@@ -38,7 +38,7 @@ class Pairs:
     def __init__(self, groups: Groups, index: Index, neighbours: Neighbours) -> None:
         self._groups, self._index = groups, index
         self._centres, self._steadied = groups.centres(index.embeddings), groups.centres(index.steadied)
-        crops, cosines = (each.reshape(len(each), -1) for each in neighbours)
+        crops, cosines = neighbours.in_any_camera()
         places = np.tile(1 / np.arange(2, neighbours.crops.shape[2] + 2), 2)
         near = edges_to(crops, np.isfinite(cosines) * places)
         self._near, self._mutual = groups.between(near + near.T), groups.between(index.graph.sign())
@@ -96,7 +96,8 @@ def fit_weights(groups: Groups, answered: Sequence[Question]) -> Floats:
     table = np.array(rows).reshape(-1, 3 + len(_PRIOR))
     table = table[(table[:, :2] != NOBODY).all(axis=1)]
     (one, other), recency, terms = table[:, :2].T.astype(int), table[:, 2], table[:, 3:]
-    weights, precision = _PRIOR.copy(), np.diag(_PRIOR_SPREAD**-2)
+    weights: Floats = _PRIOR.copy()
+    precision = np.diag(_PRIOR_SPREAD**-2)
     if not len(table):
         return weights
     matched = (one == other) | (groups.ticked_once[one, other] > terms[:, -1])

@@ -24,7 +24,7 @@ def find_clusters(neighbours: Neighbours, groups: Ints, is_person: Mask, apart: 
     that are each a known person (G,), or both groups of a pair in `apart` (P, 2).
     """
     crops = np.flatnonzero(groups != NOBODY)
-    clusters = np.arange(len(is_person))
+    clusters: Ints = np.arange(len(is_person))
     if len(crops):
         membership = _membership(crops, groups[crops], (len(groups), len(is_person)))
         links, sizes = membership.T @ _likeness(neighbours) @ membership, membership.sum(axis=0)

@@ -20,6 +20,9 @@ class Neighbours(NamedTuple):
     crops: Ints
     cosines: Floats  # -inf in an empty place
 
+    def in_any_camera(self) -> tuple[Ints, Floats]:
+        return self.crops.reshape(len(self.crops), -1), self.cosines.reshape(len(self.crops), -1)
+
 
 def find_neighbours(embeddings: Floats, cameras: Ints) -> Neighbours:
     """A crop's own camera is searched apart, since its look-alikes there would crowd out all others."""
@@ -37,7 +40,7 @@ def find_neighbours(embeddings: Floats, cameras: Ints) -> Neighbours:
 
 def mutual_graph(neighbours: Neighbours) -> sparse.csr_array:
     """A symmetric (N, N) graph that joins two crops when each is among the other's nearest, in whichever camera."""
-    crops, cosines = (each.reshape(len(each), -1) for each in neighbours)
+    crops, cosines = neighbours.in_any_camera()
     nearest = _top_columns(cosines, NEIGHBOURS)
     weights = np.maximum(np.take_along_axis(cosines, nearest, axis=1), 0) ** 3
     directed = edges_to(np.take_along_axis(crops, nearest, axis=1), weights)
