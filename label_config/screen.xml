@@ -25,10 +25,10 @@
 
     /* A hidden input cannot take the focus, which would switch the keys off. */
     .reid :is(sup, .ant-radio, .ant-checkbox), .reid label::after { display:none }
-    .reid :is(.lsf-choices, .lsf-choice) { margin:0; min-width:0; min-height:0 }
+    .reid :is(.lsf-choices, .lsf-choice) { margin:0; min-width:0; min-height:0; line-height:20px }
     .reid :is(.lsf-choice__item, label) { display:flex; width:100%; height:100%; margin:0 !important; padding:0;
                                           color:inherit; font:inherit; align-items:center }
-    .reid label span:not([class]) { display:contents; line-height:20px }
+    .reid label span:not([class]) { display:contents }
 
     /* The anchor. */
     .reid .query, .reid .query div:not(.anchor, .prompt, .sends), .reid .query span:not([class]) { display:contents }
@@ -84,7 +84,7 @@
     .reid:has([name=z5]:checked) .lsf-choice:has(.z5), .reid:has([name=z6]:checked) .lsf-choice:has(.z6),
     .reid:has([name=z7]:checked) .lsf-choice:has(.z7), .reid:has([name=z8]:checked) .lsf-choice:has(.z8),
     .reid:has([name=z9]:checked) .lsf-choice:has(.z9), .reid:has([name=z10]:checked) .lsf-choice:has(.z10) {
-      position:absolute; inset:0; grid-area:1/2/3/-1; z-index:3; --more-views:block; --view-columns:none }
+      position:absolute; inset:-2px; grid-area:1/2/3/-1; z-index:3; --more-views:block; --view-columns:none }
     .reid:has([name^=z]:checked, [name=anchor]:checked) .zooms .lsf-choice:has([name=closed]) {
       display:block; position:absolute; grid-area:prompt; top:4px; right:80px; z-index:7; font-size:14px }
 
