@@ -103,7 +103,7 @@ class _Reading:
         cards = [card.subject for card in self.shown.cards] if self.shown else self.asked.question.cards
         is_possible = (
             all(map(self._exists, (anchor, *self.reply.ticks)))
-            and all(tick.is_identity or tick in cards for tick in self.reply.ticks)
+            and all(tick in cards or self._has_crops(tick) for tick in self.reply.ticks)
             and not (anchor.is_identity and verdict is Verdict.UNUSABLE)
         )
         return verdict if is_possible else Verdict.VOID
@@ -130,6 +130,10 @@ class _Reading:
         if not subject.is_identity:
             return 0 <= subject.number < len(self.labels.erased) and not self.labels.erased[subject.number]
         return subject.number in self.labels.members or subject.number in self.workspace.identities
+
+    def _has_crops(self, subject: Subject) -> bool:
+        """The screen warns of any other typed number that nobody has it."""
+        return subject.is_identity and self.labels.merges.current(subject.number) in self.labels.members
 
     def _seen(self) -> list[Subject]:
         if self.shown is None:

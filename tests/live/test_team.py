@@ -45,11 +45,12 @@ def test_two_annotators_create_one_person_at_once_and_a_merge_question_mends_it(
         screen.choose("x", "unusable")
         screen.finish()
     assert (ann.task["id"], ann.task["predictions"]) == (merge["id"], [])
-    expect(ann.page.get_by_text("Is #2 on one of these cards too?")).to_be_visible()
+    expect(ann.page.get_by_text("tick every card that is also #2")).to_be_visible()
     ann.page.wait_for_function(ALL_LOADED)
     assert ann.page.evaluate(SCROLLS) == []
 
-    # Submit alone is "not sure", which goes to the colleague.
+    # "Not sure" goes to the colleague.
+    ann.choose("s", "unsure")
     ann.finish()
     _, again = eventually(lambda: len(tasks := site.api.merge_tasks()) == 2 and tasks)
     assert site.reid.status()["identities"] == 2
@@ -59,8 +60,7 @@ def test_two_annotators_create_one_person_at_once_and_a_merge_question_mends_it(
         screen.choose("x", "unusable")
         screen.finish()
     assert ann.task["id"] != again["id"] == bob.task["id"]
-    bob.choose("n", "different")
-    bob.choose("1", "same:1")
+    bob.choose("1", "id:1")
     bob.finish()
     assert (site.label_of(first), site.label_of(second), cards(bob.task)) == (1, 1, [1])
     site.reid("sync")

@@ -52,6 +52,15 @@ def test_a_number_that_nobody_has_sends_the_crop_back_to_the_pool(desk):
     assert desk.workspace.questions.get(1).state == "returned"
 
 
+def test_a_number_whose_crops_are_all_gone_counts_only_where_it_had_a_card(desk):
+    desk.record(1, annotation(choice("new")))
+    desk.rewrite(3)
+    record_deletion(desk.workspace, 1, 1)
+    for question in (2, 3):
+        desk.say(question, "id:1")
+    assert desk.identities() == [NOBODY, NOBODY, 1]
+
+
 @pytest.fixture
 def crowd(tmp_path):
     """Identities 1 to 30 are known."""
