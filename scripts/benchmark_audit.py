@@ -8,6 +8,7 @@ labels. If cleanlab is importable it ranks the same embeddings, from a logistic 
 
 import argparse
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -33,7 +34,8 @@ MOVED, LOOKED_AT, SPLIT = 0.03, 0.06, 30
 
 def reid(workspace: Path, *arguments: str | Path) -> str:
     command = [sys.executable, "-m", "ml_backend", *map(str, arguments), "--workspace", str(workspace)]
-    return subprocess.check_output(command, text=True)
+    # The audit is of the pre-trained network, so nothing is trained.
+    return subprocess.check_output(command, text=True, env=os.environ | {"REID_LEARNER": "light"})
 
 
 def audit(base: Path, labels: np.ndarray) -> tuple[dict, np.ndarray]:

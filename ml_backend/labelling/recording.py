@@ -118,7 +118,7 @@ class _Reading:
                 odds = {
                     tick: each for tick in self.reply.ticks if (each := odds_of(self.labels, self.asked.question, tick))
                 }
-                is_deciding |= any(each.is_again for each in odds.values())
+                is_deciding |= any(each.was_left for each in odds.values())
                 risky = [tick for tick, each in odds.items() if is_risky(self._pairs_joined(person, tick), each)]
                 return facts_of_ticks(
                     anchor, person, self.reply.ticks, self._seen(), is_deciding=is_deciding, risky=risky

@@ -44,9 +44,13 @@ def _resnet_from(architecture: Architecture, path: Path) -> Trunk:
 
 def _timm_model_from(architecture: Architecture, path: Path) -> Trunk:
     # timm would unpickle a file of another kind.
-    if path.suffix != ".safetensors" or not _read(path):
+    if path.suffix != ".safetensors":
         raise ReidError(f"Could not read {path} as weights. Give a .safetensors file.")
-    return TimmTrunk(architecture, path)
+    names, trunk = _read(path).keys(), TimmTrunk(architecture, path)
+    # timm itself only logs what a file lacks, and leaves those weights random.
+    if missing := [name for name, _ in trunk.model.named_parameters() if name not in names]:
+        raise ValueError(f"see {missing[0]}")
+    return trunk
 
 
 def load_network(version: ModelVersion) -> SiameseNetwork:

@@ -195,5 +195,5 @@ def _stored(question: Question) -> tuple[int | None, int | None, str]:
 
 def _question(crop: int, identity: int | None, cards: str, odds: str) -> Question:
     anchor = Subject.crop(crop) if identity is None else Subject.identity(identity)
-    reasons = tuple(Odds(chance, is_again, tuple(terms)) for chance, is_again, terms in json.loads(odds))
+    reasons = tuple(Odds._make([*first, tuple(terms)]) for *first, terms in json.loads(odds))
     return Question(anchor, tuple(map(Subject._make, json.loads(cards))), reasons)

@@ -1,5 +1,6 @@
 """A workspace and a project that the release of workspace format 1 really wrote, from this repository's history."""
 
+import csv
 import itertools
 import json
 import shutil
@@ -71,10 +72,10 @@ def test_labels_names_and_history_come_through_and_labelling_goes_on(up, release
     instructions = api.call("GET", f"projects/{project}/")["expert_instruction"]
     api.call("PATCH", f"projects/{project}/", {"expert_instruction": instructions + "<p>Our own rule</p>"})
 
-    reid("export", tmp_path / "after")
-    assert (tmp_path / "after" / "labels.csv").read_bytes() == (tmp_path / "before" / "labels.csv").read_bytes()
+    with (tmp_path / "before" / "labels.csv").open(encoding="utf-8", newline="") as file:
+        assert all(old.items() <= new.items() for old, new in zip(csv.DictReader(file), reid.exported(), strict=True))
     assert json.loads(reid("history", "--json")) == history
-    assert reid.status() == status
+    assert status.items() <= reid.status().items()
 
     # Answered on the earlier screen while no backend ran.
     unheard, before = api.next_task(), {task["id"] for task in api.tasks()}

@@ -91,7 +91,9 @@ def test_a_match_that_was_missed_is_asked_again(tmp_path):
 def test_one_unlikely_tick_does_not_join_two_large_identities(tmp_path, second_answer, identities):
     desk = groups_desk(tmp_path, 8)
     desk.label((0, "new"), (4, "new"), *((crop, f"id:{crop // 4 + 1}") for crop in (1, 2, 3, 5, 6, 7)))
-    desk.say(desk.ask(Question(Subject.identity(2), (Subject.identity(1),), (Odds(0.05, False, (0,) * 11),))), "id:1")
+    desk.say(
+        desk.ask(Question(Subject.identity(2), (Subject.identity(1),), (Odds(0.05, False, False, (0,) * 11),))), "id:1"
+    )
     assert set(desk.identities()) == {1, 2}
     [again] = next_questions(desk)
     assert again.kind is Kind.FIRST
@@ -103,5 +105,5 @@ def test_only_a_very_likely_crop_is_pre_ticked(tmp_path):
     desk = groups_desk(tmp_path, 8)
     desk.label((7, "new"))
     cards = Subject.crop(1), Subject.identity(1), Subject.crop(2)
-    odds = tuple(Odds(chance, False, ()) for chance in (0.99, 0.99, 0.9))
+    odds = tuple(Odds(chance, False, False, ()) for chance in (0.99, 0.99, 0.9))
     assert desk.shown(desk.ask(Question(Subject.crop(0), cards, odds))).ticked == cards[:1]

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from ml_backend.core.arrays import NOBODY, Floats, Ints, class_centres, unit
-from ml_backend.core.identities.facts import Relation, Weight
+from ml_backend.core.identities.facts import Relation, Weight, pair_of
 from ml_backend.core.identities.labels import Labels
 from ml_backend.core.questions.question import Question, Subject
 from ml_backend.core.retrieval.index import Index
@@ -59,12 +59,21 @@ class Groups:
     @cached_property
     def told_apart(self) -> sparse.csr_array:
         """Whether any fact says that two are different."""
-        denied = [(0, self.of_crop[crop], self.group_of(Subject.identity(n))) for crop, n in self._labels.denials()]
-        return self._table([*denied, *self._claimed(Relation.DIFFERENT)]).sign()
+        return self._table(self._denied).sign()
 
     @cached_property
     def ticked_once(self) -> sparse.csr_array:
-        return self._table(self._claimed(Relation.LIKELY)).sign()
+        """Whether the last word on two is a tick that has yet to be confirmed."""
+        said = sorted(
+            [*((*each, False) for each in self._denied), *((*each, True) for each in self._claimed(Relation.LIKELY))]
+        )
+        last = {pair_of(one, other): is_ticked for _, one, other, is_ticked in said}
+        return self._table((0, *pair) for pair, is_ticked in last.items() if is_ticked)
+
+    @cached_property
+    def _denied(self) -> list[tuple[int, int, int]]:
+        crops = [(0, int(self.of_crop[crop]), self.group_of(Subject.identity(n))) for crop, n in self._labels.denials()]
+        return crops + self._claimed(Relation.DIFFERENT)
 
     @cached_property
     def closed(self) -> sparse.csr_array:
@@ -74,10 +83,13 @@ class Groups:
         return self._table([*pairs, *self._claimed(Relation.DIFFERENT, Weight.RULING), *self._claimed(Relation.UNSURE)])
 
     def _claimed(self, relation: Relation, least: Weight = Weight.PASSED) -> list[tuple[int, int, int]]:
-        facts = (claim.fact for claim in self._labels.merges.claims(relation) if claim.weight >= least)
+        """The place in the log, and the two groups."""
         known, current = self._of_identity, self._labels.merges.current
         return [
-            (0, known.get(current(f.identity), NOBODY), known.get(current(n), NOBODY)) for f in facts for n in f.others
+            (claim.order, known.get(current(claim.fact.identity), NOBODY), known.get(current(other), NOBODY))
+            for claim in self._labels.merges.claims(relation)
+            if claim.weight >= least
+            for other in claim.fact.others
         ]
 
     def _table(self, entries: Iterable[Sequence[int]]) -> sparse.csr_array:

@@ -43,7 +43,7 @@ def facts_of_ticks(
 def is_risky(pairs: int, odds: Odds) -> bool:
     """Whether a tick that would join this many pairs of crops is too likely to be a slip."""
     slip = _SLIP_RATE * (1 - odds.chance)
-    return not odds.is_again and pairs * slip / (slip + odds.chance) > _MOST_PAIRS_AT_RISK
+    return not odds.was_ticked and pairs * slip / (slip + odds.chance) > _MOST_PAIRS_AT_RISK
 
 
 def facts_of_doubt(anchor: Subject, seen: Sequence[Subject]) -> tuple[Fact, ...]:

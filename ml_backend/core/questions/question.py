@@ -27,7 +27,8 @@ class Odds(NamedTuple):
     """Why a strategy chose a card."""
 
     chance: float  # that it shows the anchor's person
-    is_again: bool  # the two were side by side before, so this answer decides
+    was_left: bool  # unticked in an earlier question, so a tick now sets that answer aside
+    was_ticked: bool  # once, which was too risky to join them
     terms: tuple[float, ...]  # that the chance came from
 
 

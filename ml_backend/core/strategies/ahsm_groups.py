@@ -19,9 +19,10 @@ from ml_backend.core.strategies.choice import Choice
 _CANDIDATES, _MOST_ANCHORS = 40, 5000
 # A match across cameras teaches the model more than one within a camera.
 _ACROSS_CAMERAS = 1.0
-_SIZE_POWER = 0.25
+_SIZE_POWER = 0.5
 # A task about identities pays while it should find this share of the pairs that a crop has on average.
-_LEAST_YIELD = 0.5
+_LEAST_YIELD = 1.0
+_LEAST_ROUND = 0.1
 _SECOND_PAGE = 99
 
 
@@ -33,7 +34,7 @@ def select_ahsm_groups(choice: Choice) -> list[Question]:
     if not len(anchors):
         return []
     asked = groups.side_by_side(choice.answered).maximum(groups.told_apart)
-    left_out = groups.closed + groups.side_by_side(choice.pending) + (asked > 1)
+    left_out = groups.closed + groups.side_by_side(choice.pending) + ((asked > 1) > groups.ticked_once)
     one, other = pairs.nearest(anchors, _CANDIDATES, left_out + asked, is_free)
     # Someone may have missed a match, so a pair can be asked about a second time.
     again = np.array(((asked > 0) > (left_out > 0)).nonzero())
@@ -42,13 +43,21 @@ def select_ahsm_groups(choice: Choice) -> list[Question]:
     one, other = np.concatenate([[one, other], again], axis=1)
     terms = pairs.terms(one, other, is_again) if len(one) else np.zeros((0, 0))
     chances = expit(terms @ fit_weights(groups, choice.answered)) if len(one) else np.zeros(0)
+    was_left, was_ticked = (
+        each[one, other] > 0 if len(one) else [] for each in (groups.told_apart, groups.ticked_once)
+    )
 
     questions = []
     for anchor, rows in _screens(groups, anchors, one, other, chances, choice):
         rows = rows[np.argsort(-chances[rows], kind="stable")]
-        odds = (Odds(round(float(chances[n]), 3), bool(is_again[n]), tuple(terms[n].round(3).tolist())) for n in rows)
+        odds = (
+            Odds(round(float(chances[n]), 3), bool(was_left[n]), bool(was_ticked[n]), tuple(terms[n].round(3).tolist()))
+            for n in rows
+        )
         questions.append(Question(groups.subject(anchor), tuple(map(groups.subject, other[rows])), tuple(odds)))
-    return questions
+    # A trickle of questions about identities is not worth another round.
+    must_go_on = any(each.crop is not None or any(odds.was_ticked for odds in each.odds) for each in questions)
+    return questions if must_go_on or len(questions) >= _LEAST_ROUND * choice.count else []
 
 
 def _free(groups: Groups, choice: Choice) -> np.ndarray:
