@@ -80,7 +80,7 @@ def test_training_goes_on_while_held_out_people_gain_and_again_after_new_answers
     reid("import", tmp_path / "crops")
     reid("train", REID_LEARNER="light")
     with Workspace.open(reid.workspace) as workspace:
-        retraining = Retraining(Session(workspace, Plan()), Settings())
+        retraining = Retraining(Session(workspace, Plan()), Settings(keep_models=20))
         first, truth = workspace.paths.version("v0"), workspace.labels().identity
         people, noise = (np.random.default_rng(n).normal(size=(n, 64)) for n in (51, 300))
 
