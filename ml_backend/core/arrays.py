@@ -29,6 +29,12 @@ def row_blocks(rows: int, columns: int) -> Iterator[slice]:
     return (slice(start, min(start + step, rows)) for start in range(0, rows, step))
 
 
+def paired_dots(vectors: Floats, one: Ints, other: Ints) -> Floats:
+    """The dot product of each pair of rows."""
+    blocks = row_blocks(len(one), vectors.shape[1])
+    return np.concatenate([np.einsum("nd,nd->n", vectors[one[block]], vectors[other[block]]) for block in blocks])
+
+
 def class_centres(features: Floats, labels: Ints) -> tuple[Ints, Floats]:
     """Eq. 11: the identities in rising order (K,) and the mean feature of each (K, D)."""
     labelled = np.flatnonzero(labels != NOBODY)

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from ml_backend.core.arrays import NOBODY, Floats, Ints, class_centres, unit
+from ml_backend.core.arrays import NOBODY, Floats, Ints, class_centres, paired_dots, unit
 from ml_backend.core.identities.facts import Relation, Weight, pair_of
 from ml_backend.core.identities.labels import Labels
 from ml_backend.core.questions.question import Question, Subject
@@ -29,7 +29,10 @@ class Groups:
         self._of_identity = {int(self._numbers[group]): group for group in np.flatnonzero(self.is_identity).tolist()}
         self._membership = sparse.csr_array((np.ones(len(crops), np.float32), (own, crops)), (len(keys), count))
         seen_by = np.unique(cameras[:count], return_inverse=True)[1]
-        self.cameras: Floats = unit((self._membership @ np.eye(seen_by.max() + 1, dtype=np.float32)[seen_by]) ** 0.5)
+        counts = sparse.csr_array(
+            (np.ones(len(crops), np.float32), (own, seen_by[crops])), (len(keys), seen_by.max() + 1)
+        )
+        self.cameras: Floats = unit(counts.sqrt().toarray())
 
     def __len__(self) -> int:
         return len(self.sizes)
@@ -45,6 +48,10 @@ class Groups:
 
     def centres(self, embeddings: Floats) -> Floats:
         return unit(class_centres(embeddings, self.of_crop[: len(embeddings)])[1])
+
+    def camera_overlap(self, one: Ints, other: Ints) -> Floats:
+        """From 0, if no camera saw both groups of a pair, to 1."""
+        return paired_dots(self.cameras, one, other)
 
     def between(self, edges: sparse.csr_array) -> sparse.csr_array:
         """Sums a table of crops by crops."""

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import expit
 
-from ml_backend.core.arrays import NOBODY, Floats, Ints, row_blocks
+from ml_backend.core.arrays import NOBODY, Floats, Ints, Mask, paired_dots, row_blocks
 from ml_backend.core.questions.groups import Groups
 from ml_backend.core.questions.question import Question
 from ml_backend.core.retrieval.index import Index
@@ -43,7 +43,7 @@ class Pairs:
         near = edges_to(crops, np.isfinite(cosines) * places)
         self._near, self._mutual = groups.between(near + near.T), groups.between(index.graph.sign())
 
-    def nearest(self, anchors: Ints, count: int, left_out: sparse.csr_array, is_free: np.ndarray) -> tuple[Ints, Ints]:
+    def nearest(self, anchors: Ints, count: int, left_out: sparse.csr_array, is_free: Mask) -> tuple[Ints, Ints]:
         """Pairs of an anchor and one of its look-alikes, half of which are from other cameras if there are such."""
         cameras, found = self._groups.cameras, []
         for block in row_blocks(len(anchors), len(self._groups)):
@@ -56,20 +56,20 @@ class Pairs:
                 found.append(rows[places] * len(is_free) + best[places, columns])
         return np.divmod(np.unique(np.concatenate(found)), len(is_free))
 
-    def terms(self, one: Ints, other: Ints, was_asked: np.ndarray) -> Floats:
+    def terms(self, one: Ints, other: Ints, was_asked: Mask) -> Floats:
         groups = self._groups
         smaller, larger = np.sort([groups.sizes[one], groups.sizes[other]], axis=0)
         ticked = groups.ticked_once[one, other]
         columns = (
             np.ones(len(one)),
-            _dots(self._centres, one, other),
-            _dots(self._steadied, one, other),
+            paired_dots(self._centres, one, other),
+            paired_dots(self._steadied, one, other),
             (self._crowding[one] + self._crowding[other]) / 2,
             np.sqrt(self._near[one, other] / smaller),
             np.sqrt(self._mutual[one, other] / smaller),
             np.log(smaller),
             np.log(larger),
-            _dots(groups.cameras, one, other),
+            groups.camera_overlap(one, other),
             was_asked * (1 - ticked),
             ticked,
         )
@@ -107,8 +107,3 @@ def fit_weights(groups: Groups, answered: Sequence[Question]) -> Floats:
         step = np.linalg.solve((terms.T * recency * chances * (1 - chances)) @ terms + precision, slope)
         weights += step / max(1.0, float(np.abs(step).max()) / 2)
     return weights
-
-
-def _dots(vectors: Floats, one: Ints, other: Ints) -> Floats:
-    blocks = row_blocks(len(one), vectors.shape[1])
-    return np.concatenate([np.einsum("nd,nd->n", vectors[one[block]], vectors[other[block]]) for block in blocks])

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.special import expit
 
-from ml_backend.core.arrays import NOBODY, Floats, Ints
+from ml_backend.core.arrays import NOBODY, Floats, Ints, Mask
 from ml_backend.core.questions.groups import Groups
 from ml_backend.core.questions.pairs import Pairs, fit_weights
 from ml_backend.core.questions.question import PAGE, Odds, Question
@@ -19,11 +19,12 @@ from ml_backend.core.strategies.choice import Choice
 _CANDIDATES, _MOST_ANCHORS = 40, 5000
 # A match across cameras teaches the model more than one within a camera.
 _ACROSS_CAMERAS = 1.0
+# Growing an identity is worth more than founding another, which may have to be merged later.
 _SIZE_POWER = 0.5
-# A task about identities pays while it should find this share of the pairs that a crop has on average.
+# A question about an identity pays if it should join as many pairs as the pool has for each crop.
 _LEAST_YIELD = 1.0
+# Fewer such questions than this share of a round are not worth the round.
 _LEAST_ROUND = 0.1
-_SECOND_PAGE = 99
 
 
 def select_ahsm_groups(choice: Choice) -> list[Question]:
@@ -33,40 +34,41 @@ def select_ahsm_groups(choice: Choice) -> list[Question]:
     anchors = anchors[np.argsort(~groups.is_identity[anchors], kind="stable")][:_MOST_ANCHORS]
     if not len(anchors):
         return []
-    asked = groups.side_by_side(choice.answered).maximum(groups.told_apart)
-    left_out = groups.closed + groups.side_by_side(choice.pending) + ((asked > 1) > groups.ticked_once)
-    one, other = pairs.nearest(anchors, _CANDIDATES, left_out + asked, is_free)
-    # Someone may have missed a match, so a pair can be asked about a second time.
-    again = np.array(((asked > 0) > (left_out > 0)).nonzero())
-    again = again[:, is_free[again].all(axis=0)]
-    is_again = np.arange(len(one) + again.shape[1]) >= len(one)
-    one, other = np.concatenate([[one, other], again], axis=1)
-    terms = pairs.terms(one, other, is_again) if len(one) else np.zeros((0, 0))
-    chances = expit(terms @ fit_weights(groups, choice.answered)) if len(one) else np.zeros(0)
-    was_left, was_ticked = (
-        each[one, other] > 0 if len(one) else [] for each in (groups.told_apart, groups.ticked_once)
-    )
+    one, other, is_again = _candidates(groups, pairs, anchors, is_free, choice)
+    if not len(one):
+        return [Question(groups.subject(anchor)) for anchor in anchors[~groups.is_identity[anchors]][:1]]
+    terms = pairs.terms(one, other, is_again)
+    chances = expit(terms @ fit_weights(groups, choice.answered))
+    was_left, was_ticked = groups.told_apart[one, other] > 0, groups.ticked_once[one, other] > 0
+
+    def odds(row: int) -> Odds:
+        rounded = tuple(terms[row].round(3).tolist())
+        return Odds(round(float(chances[row]), 3), bool(was_left[row]), bool(was_ticked[row]), rounded)
 
     questions = []
     for anchor, rows in _screens(groups, anchors, one, other, chances, choice):
         rows = rows[np.argsort(-chances[rows], kind="stable")]
-        odds = (
-            Odds(round(float(chances[n]), 3), bool(was_left[n]), bool(was_ticked[n]), tuple(terms[n].round(3).tolist()))
-            for n in rows
+        questions.append(
+            Question(groups.subject(anchor), tuple(map(groups.subject, other[rows])), tuple(map(odds, rows)))
         )
-        questions.append(Question(groups.subject(anchor), tuple(map(groups.subject, other[rows])), tuple(odds)))
-    # A trickle of questions about identities is not worth another round.
-    must_go_on = any(each.crop is not None or any(odds.was_ticked for odds in each.odds) for each in questions)
+    must_go_on = any(each.crop is not None or any(card.was_ticked for card in each.odds) for each in questions)
     return questions if must_go_on or len(questions) >= _LEAST_ROUND * choice.count else []
 
 
-def _free(groups: Groups, choice: Choice) -> np.ndarray:
+def _free(groups: Groups, choice: Choice) -> Mask:
     """A crop is in one question at a time. An identity may be in several."""
-    is_free = np.ones(len(groups) + 1, dtype=bool)
-    is_free[[groups.group_of(each) for question in choice.pending for each in (question.anchor, *question.cards)]] = (
-        False
-    )
-    return is_free[:NOBODY] | groups.is_identity
+    busy = {groups.group_of(each) for question in choice.pending for each in (question.anchor, *question.cards)}
+    return groups.is_identity | ~np.isin(np.arange(len(groups)), list(busy - {NOBODY}))
+
+
+def _candidates(groups: Groups, pairs: Pairs, anchors: Ints, is_free: Mask, choice: Choice) -> tuple[Ints, Ints, Mask]:
+    """Anchors and cards. A pair can come a second time, since someone may have missed a match or slipped."""
+    asked = groups.side_by_side(choice.answered).maximum(groups.told_apart)
+    left_out = groups.closed + groups.side_by_side(choice.pending) + ((asked > 1) > groups.ticked_once)
+    fresh = np.array(pairs.nearest(anchors, _CANDIDATES, left_out + asked, is_free))
+    again = np.array(((asked > 0) > (left_out > 0)).nonzero())
+    one, other = np.hstack([fresh, again[:, is_free[again].all(axis=0)]])
+    return one, other, np.arange(len(one)) >= fresh.shape[1]
 
 
 def _screens(
@@ -74,22 +76,18 @@ def _screens(
 ) -> Iterator[tuple[int, Ints]]:
     """Greedily, the anchor whose best free cards are worth most, with the rows of those cards."""
     sizes, is_identity = groups.sizes, groups.is_identity
-    found_pairs = chances * sizes[one] * sizes[other]
-    overlap = (groups.cameras[one] * groups.cameras[other]).sum(axis=1)
-    worth = chances * (sizes[one] * sizes[other]) ** _SIZE_POWER * (1 + _ACROSS_CAMERAS * (1 - overlap))
-    least_pairs = _LEAST_YIELD * (sizes * (sizes - 1) / 2).sum() / sizes.sum()
+    joined = sizes[one] * sizes[other]
+    worth = chances * joined**_SIZE_POWER * (1 + _ACROSS_CAMERAS * (1 - groups.camera_overlap(one, other)))
+    least_joined = _LEAST_YIELD * (sizes * (sizes - 1) / 2).sum() / sizes.sum()
     order = np.lexsort((-worth, one))
-    starts, ends = (np.searchsorted(one[order], np.arange(len(groups)), side) for side in ("left", "right"))
+    bounds = np.searchsorted(one[order], np.arange(len(groups) + 1))
     is_taken, side_by_side, room = np.zeros(len(groups), dtype=bool), set[tuple[int, int]](), choice.crops_left
 
     def best_cards(anchor: int) -> Ints:
-        rows = order[starts[anchor] : ends[anchor]]
-        rows = rows[~is_taken[other[rows]]]
-        rows = rows[[(card, anchor) not in side_by_side for card in other[rows].tolist()]]
-        rows = rows[
-            is_identity[other[rows]] | (np.cumsum(~is_identity[other[rows]]) <= room - (not is_identity[anchor]))
-        ]
-        return rows[: 2 * PAGE if chances[rows[PAGE : 2 * PAGE]].sum() >= _SECOND_PAGE else PAGE]
+        rows = order[bounds[anchor] : bounds[anchor + 1]]
+        rows = rows[[not is_taken[card] and (card, anchor) not in side_by_side for card in other[rows].tolist()]]
+        is_crop = ~is_identity[other[rows]]
+        return np.asarray(rows[~is_crop | (np.cumsum(is_crop) + (not is_identity[anchor]) <= room)][:PAGE])
 
     # Worth only falls as cards are taken, so a stale figure is a bound.
     heap = [(-worth[best_cards(anchor)].sum(), place, anchor) for place, anchor in enumerate(anchors.tolist())]
@@ -98,7 +96,7 @@ def _screens(
     while heap and count < choice.count and room > 0:
         _, place, anchor = heapq.heappop(heap)
         rows = best_cards(anchor)
-        if is_taken[anchor] or (is_identity[anchor] and found_pairs[rows].sum() <= least_pairs):
+        if is_taken[anchor] or (is_identity[anchor] and chances[rows] @ joined[rows] <= least_joined):
             continue
         if heap and worth[rows].sum() < -heap[0][0]:
             heapq.heappush(heap, (-worth[rows].sum(), place, anchor))
