@@ -5,17 +5,17 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from PIL import Image
 
 from ml_backend.core.arrays import NO_CAMERA, Floats
 from ml_backend.core.loop import Loop
-from ml_backend.curation.exporting import Exported, ExportFormat, ExportOptions, export_dataset, replacing_export
+from ml_backend.curation.exporting import Exported, ExportOptions, export_dataset, replacing_export
 from ml_backend.curation.importing import Imported, import_dataset
 from ml_backend.curation.status import read_status
-from ml_backend.datasets.dataset import Dataset, Format, Options, Reading, camera_number
+from ml_backend.datasets.dataset import Dataset, Options, Reading, camera_number
 from ml_backend.datasets.images import UnreadableImageError, decode, to_rgb
 from ml_backend.datasets.layouts import read_dataset, reading_with
 from ml_backend.errors import ReidError
@@ -30,7 +30,6 @@ if TYPE_CHECKING:
 
 __all__ = ["Exported", "Imported", "Match", "Reid", "ReidError"]
 AnyPath = str | PathLike[str]
-Choice = TypeVar("Choice", Format, ExportFormat)
 _AT_ONCE = 256
 
 
@@ -61,8 +60,7 @@ class Reid:
         hide_labels: bool = False,
     ) -> Imported:
         """Makes the workspace if there is none."""
-        layout = _one_of(Format, format) if format else None
-        options = Options(layout, pattern, Path(tracks) if tracks else None, _text(camera), _text(split), hide_labels)
+        options = Options(format, pattern, Path(tracks) if tracks else None, _text(camera), _text(split), hide_labels)
         with reading_with(options, self._progress) as reading:
             return self.add(read_dataset(Path(path), reading), reading, people)
 
@@ -125,7 +123,7 @@ class Reid:
         model_labels: float | None = None,
         overwrite: bool = False,
     ) -> Exported:
-        options = ExportOptions(_one_of(ExportFormat, format), split, test_share, seed, model_labels, overwrite)
+        options = ExportOptions(format, split, test_share, seed, model_labels, overwrite)
         with self._open() as opened:
             return export_dataset(Session(opened, self._settings.plan()), Path(folder), options, self._progress)
 
@@ -207,9 +205,3 @@ def _picture(image: AnyPath | Image.Image) -> Image.Image:
 
 def _text(value: str | int | None) -> str | None:
     return None if value is None else str(value)
-
-
-def _one_of(choices: type[Choice], name: str) -> Choice:
-    if name not in list(choices):
-        raise ReidError(f"There is no format called {name}. Choose from {', '.join(choices)}.")
-    return choices(name)

@@ -10,7 +10,8 @@ import typer
 from ml_backend.api import Reid
 from ml_backend.cli.console import JsonOption, WorkspaceOption, progress_bars, say
 from ml_backend.curation.data_card import CARD
-from ml_backend.curation.exporting import ExportFormat, ExportOptions
+from ml_backend.curation.exporting import ExportOptions
+from ml_backend.datasets.registry import WRITERS
 
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A new or empty folder.", show_default=False)]
 OverwriteOption = Annotated[bool, typer.Option("--overwrite", help="Replace an earlier export in DIR.")]
@@ -18,7 +19,7 @@ OverwriteOption = Annotated[bool, typer.Option("--overwrite", help="Replace an e
 
 def export(
     folder: Folder,
-    layout: Annotated[ExportFormat, typer.Option("--format", help="The layout.")] = ExportOptions.format,
+    layout: Annotated[str, typer.Option("--format", help=f"One of {', '.join(WRITERS)}.")] = ExportOptions.format,
     split: Annotated[
         bool | None, typer.Option(help="Into train, query and gallery. Default: for market1501 and msmt17.")
     ] = None,

@@ -7,13 +7,16 @@ import typer
 
 from ml_backend.api import Reid
 from ml_backend.cli.console import WorkspaceOption, progress_bars, say
-from ml_backend.datasets.dataset import Dataset, Format, Options, Reading
+from ml_backend.datasets.dataset import Dataset, Options, Reading
 from ml_backend.datasets.images import UnreadableImageError, decode_file
 from ml_backend.datasets.layouts import read_dataset, reading_with
+from ml_backend.datasets.registry import FORMATS
 from ml_backend.datasets.summary import describe_dataset, describe_skips
 from ml_backend.errors import ReidError
 
-FormatOption = Annotated[Format | None, typer.Option("--format", help="The layout. Default: recognise it.")]
+FormatOption = Annotated[
+    str | None, typer.Option("--format", help=f"One of {', '.join(FORMATS)}. Default: recognise it.")
+]
 PatternOption = Annotated[
     str | None, typer.Option(help="For a plain folder's names, such as `cam{camera}_id{track}_{frame}`.")
 ]

@@ -2,10 +2,9 @@
 
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from enum import StrEnum
 from pathlib import Path
 
 import numpy as np
@@ -13,10 +12,10 @@ import numpy as np
 from ml_backend.core.arrays import NO_CAMERA, NOBODY
 from ml_backend.core.loop import Loop
 from ml_backend.curation.data_card import CARD, data_card, provenance
-from ml_backend.datasets.formats import folders, manifest, market1501, msmt17
+from ml_backend.datasets.formats import manifest
 from ml_backend.datasets.images import decode
 from ml_backend.datasets.items import Item, Layout
-from ml_backend.datasets.layouts import PROVENANCE
+from ml_backend.datasets.registry import WRITERS
 from ml_backend.datasets.splitting import split_items
 from ml_backend.errors import ReidError
 from ml_backend.labelling.session import Session
@@ -27,24 +26,9 @@ _WRITTEN = ".reid-export"
 _COLUMNS = ("source", "identity", "camera", "name", "split", "provenance", "confidence", "image")
 
 
-class ExportFormat(StrEnum):
-    CSV = "csv"
-    FOLDERS = "folders"
-    MARKET1501 = "market1501"
-    MSMT17 = "msmt17"
-
-
-_WRITERS: dict[ExportFormat, Callable[[list[Item], Path], Layout]] = {
-    ExportFormat.CSV: manifest.lay_out,
-    ExportFormat.FOLDERS: folders.lay_out,
-    ExportFormat.MARKET1501: market1501.lay_out,
-    ExportFormat.MSMT17: msmt17.lay_out,
-}
-
-
 @dataclass(frozen=True)
 class ExportOptions:
-    format: ExportFormat = ExportFormat.CSV
+    format: str = "csv"
     split: bool | None = None  # by default, for the layouts whose loaders need one
     test_share: float = 0.3
     seed: int = 0
@@ -61,23 +45,25 @@ class Exported:
 
 
 def export_dataset(session: Session, folder: Path, options: ExportOptions, progress: Progress) -> Exported:
+    if (writer := WRITERS.get(options.format)) is None:
+        raise ReidError(f"There is no format called {options.format}. Choose from {', '.join(WRITERS)}.")
     if not (0 < options.test_share < 1 and 0 <= (options.model_labels or 0) <= 1):
         raise ReidError("The test share and the confidence are between 0 and 1, such as 0.3.")
-    workspace, folder, is_table = session.workspace, folder.expanduser().resolve(), options.format == ExportFormat.CSV
+    workspace, folder, is_table = session.workspace, folder.expanduser().resolve(), options.format == "csv"
     with session.current() as loop:
         items = _items(session, loop, options.model_labels)
         if not is_table and not (items := [item for item in items if item.identity is not None]):
             raise ReidError("Nothing is labelled yet. --format csv lists the crops all the same.")
         is_split, declared = options.split, False
         if is_split is None:
-            is_split = options.format in (ExportFormat.MARKET1501, ExportFormat.MSMT17)
+            is_split = writer.needs_split
         if is_split:
             items, declared = split_items(items, options.test_share, options.seed)
-        layout = _WRITERS[options.format](items, folder)
+        layout = writer.lay_out(items, folder)
         rows = _rows(session, items, layout, is_split, declared)
         texts = {
             **layout.texts,
-            "labels.csv" if is_table else PROVENANCE: manifest.to_csv(_COLUMNS, rows),
+            "labels.csv" if is_table else manifest.PROVENANCE: manifest.to_csv(_COLUMNS, rows),
             CARD: data_card(session, loop, items, options.format, options.seed if is_split else None, declared),
         }
     with replacing_export(folder, CARD, options.overwrite) as scratch:

@@ -4,7 +4,6 @@ import zlib
 from collections import defaultdict
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
-from enum import StrEnum
 from itertools import combinations
 from pathlib import Path
 
@@ -15,20 +14,9 @@ MODEL_LABELLED = "_model-labelled"
 _NAMED_CAMERAS = 1_000_000
 
 
-class Format(StrEnum):
-    MARKET1501 = "market1501"
-    MSMT17 = "msmt17"
-    CUHK03_DETECTED = "cuhk03-detected"
-    CUHK03_LABELED = "cuhk03-labeled"
-    FOLDERS = "folders"
-    PLAIN = "plain"
-    CSV = "csv"
-    MOT = "mot"
-
-
 @dataclass(frozen=True)
 class Options:
-    format: Format | None = None
+    format: str | None = None
     pattern: str | None = None  # for the names in a plain folder
     tracks: Path | None = None  # a tracker's output, for a video or a folder of frames
     camera: str | None = None  # for the crops that have none

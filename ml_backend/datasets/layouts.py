@@ -1,30 +1,20 @@
 """Telling which layout a path has, and reading it. Where two readings are possible, it asks."""
 
-import os
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import replace
 from pathlib import Path
 
 from ml_backend.datasets.archives import unpack
-from ml_backend.datasets.dataset import MODEL_LABELLED, Dataset, Format, Options, Reading, Record
-from ml_backend.datasets.formats import cuhk03, folders, manifest, market1501, mot, msmt17, plain
+from ml_backend.datasets.dataset import MODEL_LABELLED, Dataset, Options, Reading, Record
+from ml_backend.datasets.format import Candidate
 from ml_backend.datasets.frames import VIDEO_SUFFIXES
-from ml_backend.datasets.images import SUFFIXES, WORKSPACE_MARKER, image_files
+from ml_backend.datasets.images import SUFFIXES
+from ml_backend.datasets.registry import FORMATS
+from ml_backend.datasets.survey import Survey
 from ml_backend.errors import ReidError
 from ml_backend.progress import Progress, unwatched
-
-# An export's list of where each crop came from. It is no second dataset.
-PROVENANCE = "provenance.csv"
-
-
-@dataclass(frozen=True)
-class Candidate:
-    format: Format
-    place: Path
-    read: Callable[[Reading], Dataset]
 
 
 @contextmanager
@@ -84,102 +74,38 @@ def _read_archive(archive: Path, reading: Reading) -> Dataset:
 
 
 def _read(path: Path, reading: Reading) -> Dataset:
-    options = reading.options
-    if options.tracks:
-        frames = path / "img1" if (path / "img1").is_dir() else path
-        name = path.parent.name if path.name == "img1" else path.name if path.is_dir() else path.stem
-        return mot.read(path, [mot.Sequence(name, frames, options.tracks)], reading)
-    wanted = options.format or (Format.PLAIN if options.pattern else None)
-    if options.pattern and wanted is not Format.PLAIN:
-        raise ReidError(f"--pattern is for a plain folder, not for --format {wanted}.")
-    if path.is_dir() and wanted in (Format.PLAIN, Format.FOLDERS):
-        return _read_images(path, wanted, reading)
-    candidates = [each for each in _candidates(path, wanted) if wanted in (None, each.format)]
-    if len(candidates) > 1:
-        if len({each.format for each in candidates}) < len(candidates):
-            raise ReidError(
-                f"{path} holds several datasets: {' and '.join(str(c.place) for c in candidates)}. Give one."
-            )
-        raise _two_readings(path, [f"{each.place.name} with --format {each.format}" for each in candidates])
-    if candidates:
-        return candidates[0].read(reading)
-    if path.is_dir() and wanted in (None, Format.MARKET1501):
-        return _read_images(path, wanted, reading)
-    if path.suffix.lower() in VIDEO_SUFFIXES:
+    survey = Survey(path, replace(reading.options, format=_wanted(reading.options)))
+    wanted = survey.options.format
+    found = [(name, each) for name in ([wanted] if wanted else FORMATS) for each in FORMATS[name].find(survey)]
+    if not found and path.suffix.lower() in VIDEO_SUFFIXES:
         raise ReidError(f"A video needs its tracks in MOT's format. Give them as --tracks, beside {path}.")
-    raise ReidError(f"{path} is not laid out as {wanted or 'any dataset'}. docs/importing.md shows each layout.")
+    if not found:
+        raise ReidError(f"{path} is not laid out as {wanted or 'any dataset'}. docs/importing.md shows each layout.")
+    return _choose(survey, found).read(reading)
 
 
-def _candidates(path: Path, wanted: Format | None) -> Iterator[Candidate]:
-    """The layouts that a marker gives away. Archives unpack into folders of their own, so it may lie deeper."""
-    places = list(_folders_near(path)) if path.is_dir() else []
-    variants = {"detected": Format.CUHK03_DETECTED, "labeled": Format.CUHK03_LABELED}
-    for mat in [path] if path.suffix.lower() == ".mat" else [place / cuhk03.MARKER for place in places]:
-        if mat.is_file():
-            yield from (Candidate(form, mat, partial(cuhk03.read, mat, boxes)) for boxes, form in variants.items())
-    for place in places:
-        if (place / market1501.TRAIN).is_dir():
-            form = Format.MARKET1501 if wanted is Format.MARKET1501 else variants.get(place.name, Format.MARKET1501)
-            yield Candidate(form, place, partial(market1501.read, place))
-        if (place / msmt17.MARKER).is_file():
-            yield Candidate(Format.MSMT17, place, partial(msmt17.read, place))
-    if sequences := list(filter(None, map(mot.sequence_in, places))) if wanted in (None, Format.MOT) else []:
-        yield Candidate(Format.MOT, path, partial(mot.read, path, sequences))
-    if path.is_file() and (wanted is Format.CSV or path.suffix.lower() in manifest.SUFFIXES):
-        yield Candidate(Format.CSV, path, partial(manifest.read, path))
-    for table in sorted(_unwrapped(path).glob("[!.]*")) if path.is_dir() else []:
-        if table.suffix.lower() in manifest.SUFFIXES and table.name != PROVENANCE and manifest.is_manifest(table):
-            yield Candidate(Format.CSV, table, partial(manifest.read, table))
+def _wanted(options: Options) -> str | None:
+    if options.format and options.format not in FORMATS:
+        raise ReidError(f"There is no format called {options.format}. Choose from {', '.join(FORMATS)}.")
+    if options.pattern and options.format not in (None, "plain"):
+        raise ReidError(f"--pattern is for a plain folder, not for --format {options.format}.")
+    return "mot" if options.tracks else "plain" if options.pattern else options.format
 
 
-def _read_images(folder: Path, wanted: Format | None, reading: Reading) -> Dataset:
-    root, paths = _unwrapped(folder), image_files(folder)
-    if wanted is Format.PLAIN:
-        return plain.read(folder, paths, reading)
-    subfolders = len(folders.by_folder(root, paths).keys() - {""})
-    if wanted is Format.FOLDERS or (wanted is None and folders.has_splits(root, paths)):
-        return folders.read(root, paths, reading)
-    has_names = market1501.names_fit(paths)
-    if wanted is None and subfolders > 1:
-        if (doubt := folders.doubt(root, paths)) is None:
-            return folders.read(root, paths, reading)
-        # Without the labels, both readings give the same pool.
-        if not reading.options.hide_labels:
-            other = (
-                "people from the file names with --format market1501"
-                if has_names
-                else "unlabelled crops with --format plain"
-            )
-            raise _two_readings(folder, ["a folder for each person with --format folders", other], f" ({doubt})")
-    return market1501.read_names(folder, paths, reading) if has_names or wanted else plain.read(folder, paths, reading)
-
-
-def _two_readings(path: Path, readings: list[str], why: str = "") -> ReidError:
-    return ReidError(f"{path} can be read in more than one way{why}: {', or '.join(readings)}. Say which.")
-
-
-def _subfolders(folder: Path) -> list[Path]:
-    with os.scandir(folder) as entries:
-        found = (
-            Path(entry.path) for entry in entries if entry.is_dir() and not entry.name.startswith((".", "__MACOSX"))
-        )
-        return sorted(path for path in found if not (path / WORKSPACE_MARKER).exists())
-
-
-def _folders_near(folder: Path, depth: int = 3) -> Iterator[Path]:
-    yield folder
-    for subfolder in _subfolders(folder) if depth else []:
-        yield from _folders_near(subfolder, depth - 1)
-
-
-def _unwrapped(folder: Path) -> Path:
-    """Past folders that hold only another, as an unpacked archive does. One person's folder is no wrapper."""
-    while len(inner := _subfolders(folder)) == 1 and not any(map(_is_content, folder.iterdir())):
-        if not (_subfolders(inner[0]) or any(path.suffix.lower() in manifest.SUFFIXES for path in inner[0].iterdir())):
-            break
-        folder = inner[0]
-    return folder
-
-
-def _is_content(path: Path) -> bool:
-    return path.suffix.lower() in (*SUFFIXES, *manifest.SUFFIXES) and not path.name.startswith(".")
+def _choose(survey: Survey, found: list[tuple[str, Candidate]]) -> Candidate:
+    if survey.options.hide_labels and not survey.options.format:
+        # Without the labels, the next reading gives the same pool.
+        found = [(name, each) for name, each in found if not each.doubt]
+    found = sorted(found, key=lambda pair: -pair[1].evidence)
+    best = found[0][1]
+    rivals = [(name, each) for name, each in found if each.evidence == best.evidence]
+    if len(dict(rivals)) < len(rivals):
+        places = " and ".join(str(each.place) for _, each in rivals)
+        raise ReidError(f"{survey.path} holds several datasets: {places}. Give one.")
+    if len(rivals) == 1 and (survey.options.format or not best.doubt):
+        return best
+    readings = (
+        f"{each.meaning or each.place.name} with --format {name}" for name, each in found[: max(2, len(rivals))]
+    )
+    why = f" ({best.doubt})" if best.doubt else ""
+    raise ReidError(f"{survey.path} can be read in more than one way{why}: {', or '.join(readings)}. Say which.")

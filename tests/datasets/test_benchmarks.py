@@ -8,7 +8,6 @@ from PIL import Image
 from scipy.io import savemat
 
 from ml_backend.core.retrieval.scoring import Crops, score_single_shot
-from ml_backend.datasets.dataset import Format
 from ml_backend.errors import ReidError
 from tests.support.command import Reid
 from tests.support.files import cuhk03_crop, folder_of, write_cuhk03
@@ -46,21 +45,21 @@ def test_msmt17(read, tmp_path, version, train, test):
 def test_cuhk03_asks_which_boxes_and_keeps_a_splits_people_out_of_the_pool(read, mat):
     with pytest.raises(ReidError, match=r"--format cuhk03-detected, or .* --format cuhk03-labeled"):
         read(mat.parent)
-    dataset = read(mat.parent, format=Format.CUHK03_LABELED, split="7")
+    dataset = read(mat.parent, format="cuhk03-labeled", split="7")
     assert ({record.person for record in dataset.query}, dataset.single_shot) == ({"3_001", "3_002"}, True)
     assert (len(dataset.pool), len({record.person for record in dataset.pool})) == (64, 8)
     record = next(record for record in dataset.pool if record.source == f"{mat}#labeled/2_001_2_07")
     assert Image.open(record.path).tobytes() == cuhk03_crop("labeled", 2, 1, 6).tobytes()
     assert (record.person, record.camera) == ("2_001", "4")
     with pytest.raises(ReidError, match="no split 21"):
-        read(mat, format=Format.CUHK03_LABELED, split="21")
+        read(mat, format="cuhk03-labeled", split="21")
 
 
 def test_cuhk03s_new_protocol(read, mat):
     files = np.array([["1_001_1_01.png"], ["2_001_1_02.png"], ["2_001_2_06.png"]], dtype=object)
     config = {"filelist": files, "train_idx": [[1]], "query_idx": [[2]], "gallery_idx": [[3]]}
     savemat(mat.with_name("cuhk03_new_protocol_config_detected.mat"), config)
-    dataset = read(mat, format=Format.CUHK03_DETECTED, split="new")
+    dataset = read(mat, format="cuhk03-detected", split="new")
     assert people_and_cameras(dataset.pool + dataset.query + dataset.gallery) == [
         ("1_001", 1),
         ("2_001", 3),
@@ -68,7 +67,7 @@ def test_cuhk03s_new_protocol(read, mat):
     ]
     assert not dataset.single_shot
     with pytest.raises(ReidError, match="config_labeled"):
-        read(mat, format=Format.CUHK03_LABELED, split="new")
+        read(mat, format="cuhk03-labeled", split="new")
 
 
 def test_cuhk03s_folder_form(read, tmp_path):
@@ -76,7 +75,7 @@ def test_cuhk03s_folder_form(read, tmp_path):
         folder_of(tmp_path / "cuhk03-np" / boxes, "bounding_box_train/0001_c1_1.png", "query/0002_c2_9.png")
     with pytest.raises(ReidError, match="--format cuhk03-labeled"):
         read(tmp_path)
-    for dataset in (read(tmp_path, format=Format.CUHK03_LABELED), read(tmp_path / "cuhk03-np" / "labeled")):
+    for dataset in (read(tmp_path, format="cuhk03-labeled"), read(tmp_path / "cuhk03-np" / "labeled")):
         assert people_and_cameras(dataset.pool + dataset.query) == [("1", 1), ("2", 2)]
         assert "labeled" in dataset.pool[0].source
 
@@ -84,7 +83,7 @@ def test_cuhk03s_folder_form(read, tmp_path):
 def test_a_file_that_is_no_cuhk03_is_named(read, tmp_path):
     (tmp_path / "cuhk-03.mat").write_text("a page about downloading it")
     with pytest.raises(ReidError, match=r"Could not read .*cuhk-03\.mat"):
-        read(tmp_path, format=Format.CUHK03_DETECTED)
+        read(tmp_path, format="cuhk03-detected")
 
 
 def test_single_shot_on_a_case_worked_out_on_paper():

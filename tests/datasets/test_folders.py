@@ -6,7 +6,6 @@ import zipfile
 import pytest
 
 from ml_backend.datasets import archives
-from ml_backend.datasets.dataset import Format
 from ml_backend.errors import ReidError
 from tests.support.files import folder_of
 
@@ -45,8 +44,8 @@ def test_splits_stay_out_of_the_pool(read, tmp_path):
 def test_where_folders_may_not_be_people_it_names_both_readings(read, tmp_path, names, other):
     with pytest.raises(ReidError, match=f"--format folders, or .*--format {other}"):
         read(folder_of(tmp_path, *names))
-    assert people(read(tmp_path, format=Format.FOLDERS).pool)[0] == names[0].partition("/")[0]
-    assert people(read(tmp_path, format=Format(other)).pool)[0] == {"plain": None, "market1501": "1"}[other]
+    assert people(read(tmp_path, format="folders").pool)[0] == names[0].partition("/")[0]
+    assert people(read(tmp_path, format=other).pool)[0] == {"plain": None, "market1501": "1"}[other]
     assert people(read(tmp_path, hide_labels=True).pool) == [None] * len(names)
 
 

@@ -1,6 +1,7 @@
 """CUHK03's cuhk-03.mat: HDF5 with transposed arrays. A person is a camera pair and a row, with ten slots."""
 
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +12,24 @@ from scipy.io import loadmat
 from scipy.io.matlab import MatReadError
 
 from ml_backend.datasets.dataset import Dataset, Reading, Record
+from ml_backend.datasets.format import Candidate, Format
+from ml_backend.datasets.formats import market1501
 from ml_backend.datasets.images import MOST_PIXELS
+from ml_backend.datasets.survey import Survey
 from ml_backend.errors import ReidError
 
 MARKER = "cuhk-03.mat"
 SPLITS = 20
 _SLOTS_A_VIEW = 5
+
+
+def find(boxes: str, survey: Survey) -> Iterator[Candidate]:
+    for mat in [survey.path] if survey.path.suffix.lower() == ".mat" else [place / MARKER for place in survey.places]:
+        if mat.is_file():
+            yield Candidate(mat, partial(read, mat, boxes))
+    for place in survey.places:
+        if place.name == boxes and (place / market1501.TRAIN).is_dir():
+            yield Candidate(place, partial(market1501.read, place))
 
 
 def read(file: Path, boxes: str, reading: Reading) -> Dataset:
@@ -65,3 +78,6 @@ def _new_protocol(file: Path, boxes: str, crops: dict[str, Record]) -> Dataset:
         [records[int(n) - 1] for n in split[f"{part}_idx"].ravel()] for part in ("train", "query", "gallery")
     )
     return Dataset(f"CUHK03, {boxes}, new protocol", str(file), pool, query, gallery)
+
+
+FORMATS = [Format(f"cuhk03-{boxes}", partial(find, boxes)) for boxes in market1501.CUHK03_BOXES]

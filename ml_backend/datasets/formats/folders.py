@@ -2,11 +2,15 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 from ml_backend.datasets.dataset import Dataset, Reading, Record
+from ml_backend.datasets.format import Candidate, Evidence, Format, Writer
 from ml_backend.datasets.formats import market1501
 from ml_backend.datasets.items import Item, Layout, Part
+from ml_backend.datasets.survey import Survey
 
 _NOT_A_PERSON = re.compile(
     r"(c|cam|camera|day|seq|sequence|scene|vid|video|clip|batch|part|set|session|run|track|tracklet)[\W_]*\d.*"
@@ -15,6 +19,16 @@ _NOT_A_PERSON = re.compile(
     re.IGNORECASE,
 )
 _MOST_CROPS_OF_MOST_PEOPLE = 1000
+
+
+def find(survey: Survey) -> Iterator[Candidate]:
+    if not survey.path.is_dir():
+        return
+    root, paths = survey.root, survey.images
+    is_plain = survey.asks_for("folders") or has_splits(root, paths)
+    if is_plain or len(by_folder(root, paths).keys() - {""}) > 1:
+        why = None if is_plain else doubt(root, paths)
+        yield Candidate(root, partial(read, root, paths), Evidence.FOLDERS, "a folder for each person", why)
 
 
 def read(root: Path, paths: list[Path], reading: Reading) -> Dataset:
@@ -85,3 +99,6 @@ def lay_out(items: list[Item], _folder: Path) -> Layout:
             for item in items
         ]
     )
+
+
+FORMATS = [Format("folders", find, Writer(lay_out))]

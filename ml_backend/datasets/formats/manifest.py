@@ -6,15 +6,19 @@ import os
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from itertools import islice
 from pathlib import Path, PurePosixPath
 
 from ml_backend.datasets.dataset import Dataset, Reading, Record, tracks_together
+from ml_backend.datasets.format import Candidate, Format, Writer
 from ml_backend.datasets.items import Item, Layout
+from ml_backend.datasets.survey import TABLE_SUFFIXES, Survey
 from ml_backend.datasets.texts import read_text
 from ml_backend.errors import ReidError
 
-SUFFIXES = (".csv", ".tsv")
+# An export's list of where each crop came from. It is no second dataset.
+PROVENANCE = "provenance.csv"
 # Headers are compared by their letters alone. Where a role has several, the earliest here is taken.
 _HEADERS = {
     "file": ("source", "path", "filepath", "imagepath", "imgpath", "file", "filename", "image", "img"),
@@ -30,6 +34,15 @@ _EMPTY = ("", "-", "-1", "na", "n/a", "#n/a", "nan", "null", "none", "unknown")
 _SPLITS = {"": "train", "train": "train", "val": "train", "query": "query", "gallery": "gallery", "test": "gallery"}
 _FORMULA = tuple("=+-@\t\r\n'")
 _TITLE_ROWS = 20
+
+
+def find(survey: Survey) -> Iterator[Candidate]:
+    path = survey.path
+    if path.is_file() and (survey.asks_for("csv") or path.suffix.lower() in TABLE_SUFFIXES):
+        yield Candidate(path, partial(read, path))
+    for table in sorted(survey.root.glob("[!.]*")) if path.is_dir() else []:
+        if table.suffix.lower() in TABLE_SUFFIXES and table.name != PROVENANCE and is_manifest(table):
+            yield Candidate(table, partial(read, table))
 
 
 def is_manifest(path: Path) -> bool:
@@ -153,3 +166,6 @@ def to_csv(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 def _unguarded(cell: str) -> str:
     cell = cell.strip()
     return cell[1:] if cell.startswith("'") else cell
+
+
+FORMATS = [Format("csv", find, Writer(lay_out))]

@@ -1,14 +1,19 @@
 """Market-1501's layout, in which 0002_c1s1_000451_03.jpg shows person 2 to camera 1. CUHK03's folders have it too."""
 
 import re
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 from ml_backend.datasets.dataset import Dataset, Reading, Record
+from ml_backend.datasets.format import Candidate, Evidence, Format, Writer
 from ml_backend.datasets.images import image_files
 from ml_backend.datasets.items import Item, Layout, Part, numbered
+from ml_backend.datasets.survey import Survey
 from ml_backend.errors import ReidError
 
 TRAIN, QUERY, GALLERY = "bounding_box_train", "query", "bounding_box_test"
+CUHK03_BOXES = ("detected", "labeled")
 _NAME = re.compile(r"(-1|\d{1,9})_c(\d{1,10})(?:s\d+)?_", re.IGNORECASE | re.ASCII)
 _JUNK, _DISTRACTOR = -1, 0
 _MOST_PEOPLE, _MOST_CAMERAS = 1501, 6
@@ -16,8 +21,18 @@ _MOST_PEOPLE, _MOST_CAMERAS = 1501, 6
 _LOADERS_PATTERN = re.compile(r"[-\d]+_c\d")
 
 
+def find(survey: Survey) -> Iterator[Candidate]:
+    is_asked = survey.asks_for("market1501")
+    for place in survey.places:
+        if (place / TRAIN).is_dir() and (is_asked or place.name not in CUHK03_BOXES):
+            yield Candidate(place, partial(read, place))
+    if survey.path.is_dir() and (is_asked or names_fit(survey.images)):
+        reader = partial(read_names, survey.path, survey.images)
+        yield Candidate(survey.path, reader, Evidence.FILE_NAMES, "people from the file names")
+
+
 def read(root: Path, reading: Reading) -> Dataset:
-    layout = f"CUHK03's folders, {root.name}" if root.name in ("detected", "labeled") else "Market-1501"
+    layout = f"CUHK03's folders, {root.name}" if root.name in CUHK03_BOXES else "Market-1501"
     for name in ("gt_bbox", "gt_query"):
         if (root / name).is_dir():
             reading.skip(root / name, "it belongs to no split")
@@ -76,3 +91,6 @@ def lay_out(items: list[Item], folder: Path) -> Layout:
             for item in items
         ]
     )
+
+
+FORMATS = [Format("market1501", find, Writer(lay_out, needs_split=True))]

@@ -6,6 +6,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,9 @@ from PIL import Image
 
 from ml_backend.core.arrays import Floats
 from ml_backend.datasets.dataset import Dataset, Reading, Record, tracks_together
+from ml_backend.datasets.format import Candidate, Format
 from ml_backend.datasets.frames import VIDEO_SUFFIXES, read_frames
+from ml_backend.datasets.survey import Survey
 from ml_backend.datasets.texts import read_text
 from ml_backend.errors import ReidError
 
@@ -37,6 +40,18 @@ class Box:
     frame: int
     track: int
     edges: tuple[int, int, int, int]  # from 0
+
+
+def find(survey: Survey) -> Iterator[Candidate]:
+    path = survey.path
+    if survey.options.tracks:
+        frames = path / "img1" if (path / "img1").is_dir() else path
+        name = path.parent.name if path.name == "img1" else path.name if path.is_dir() else path.stem
+        sequences = [Sequence(name, frames, survey.options.tracks)]
+    else:
+        sequences = list(filter(None, map(sequence_in, survey.places)))
+    if sequences:
+        yield Candidate(path, partial(read, path, sequences))
 
 
 def sequence_in(folder: Path) -> Sequence | None:
@@ -153,3 +168,6 @@ def _cut(sequence: Sequence, boxes: list[Box], reading: Reading) -> Iterator[tup
         reading.skip(f"{outside:,} boxes in {sequence.tracks}", f"under {_LEAST_SIDE} pixels lie inside the frame")
     if thinned := len(boxes) - kept - outside:
         reading.skip(f"{thinned:,} boxes in {sequence.tracks}", "their tracks were thinned out")
+
+
+FORMATS = [Format("mot", find)]

@@ -1,14 +1,21 @@
 """MSMT17's layout, V1 and V2: folders of crops, and a list for each split with lines like `path person`."""
 
+from functools import partial
 from pathlib import Path
 
 from ml_backend.datasets.dataset import Dataset, Reading, Record
+from ml_backend.datasets.format import Candidate, Format, Writer
 from ml_backend.datasets.items import Item, Layout, Part, numbered
+from ml_backend.datasets.survey import Survey
 from ml_backend.datasets.texts import read_text
 from ml_backend.errors import ReidError
 
 MARKER = "list_train.txt"
 _FOLDERS = {"V1": ("train", "test"), "V2": ("mask_train_v2", "mask_test_v2")}
+
+
+def find(survey: Survey) -> list[Candidate]:
+    return [Candidate(place, partial(read, place)) for place in survey.places if (place / MARKER).is_file()]
 
 
 def read(root: Path, reading: Reading) -> Dataset:
@@ -60,3 +67,6 @@ def lay_out(items: list[Item], _folder: Path) -> Layout:
         images.append(f"{root}/{side}/{name}")
         lists[item.part].append(f"{name} {person}\n")
     return Layout(images, {f"{root}/list_{name}.txt": "".join(lines) for name, lines in lists.items()})
+
+
+FORMATS = [Format("msmt17", find, Writer(lay_out, needs_split=True))]

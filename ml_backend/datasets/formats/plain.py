@@ -1,13 +1,22 @@
 """Any images, at any depth. A pattern can read the camera, track, frame and person from their names."""
 
 import re
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 from ml_backend.datasets.dataset import Dataset, Reading, Record, tracks_together
+from ml_backend.datasets.format import Candidate, Evidence, Format
+from ml_backend.datasets.survey import Survey
 from ml_backend.errors import ReidError
 
 FIELDS = ("camera", "track", "frame", "person")
 _MOST_WILDCARDS = 6
+
+
+def find(survey: Survey) -> Iterator[Candidate]:
+    if survey.path.is_dir():
+        yield Candidate(survey.path, partial(read, survey.path, survey.images), Evidence.IMAGES, "unlabelled crops")
 
 
 def read(root: Path, paths: list[Path], reading: Reading) -> Dataset:
@@ -48,3 +57,6 @@ def _compiled(pattern: str) -> re.Pattern[str]:
     pieces[::2] = [re.escape(piece.replace("\\", "/")) for piece in pieces[::2]]
     pieces[1::2] = [f"(?P<{piece[1:-1]}>[^/]+?)" if piece.startswith("{") else "[^/]*" for piece in pieces[1::2]]
     return re.compile(f"/{''.join(pieces)}$", re.IGNORECASE)
+
+
+FORMATS = [Format("plain", find)]
