@@ -1,7 +1,7 @@
 """For an admin's scripts. docs/python.md describes it; the commands of the same names call it."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -15,9 +15,10 @@ from ml_backend.core.loop import Loop
 from ml_backend.curation.exporting import Exported, ExportOptions, export_dataset, replacing_export
 from ml_backend.curation.importing import Imported, import_dataset
 from ml_backend.curation.status import read_status
-from ml_backend.datasets.dataset import Dataset, Options, Reading, camera_number
+from ml_backend.datasets.dataset import BoxStyle, Dataset, Options, Reading, camera_number
 from ml_backend.datasets.images import UnreadableImageError, decode, to_rgb
 from ml_backend.datasets.layouts import read_dataset, reading_with
+from ml_backend.datasets.video.detections import Detections
 from ml_backend.errors import ReidError
 from ml_backend.labelling.session import Session
 from ml_backend.progress import Progress, unwatched
@@ -58,10 +59,33 @@ class Reid:
         split: str | int | None = None,
         people: str | None = None,
         hide_labels: bool = False,
+        classes: str | None = None,
+        identity_from: str | None = None,
+        images: AnyPath | None = None,
+        boxes: str | None = None,
+        first_frame: int | None = None,
+        fps: float | None = None,
+        zip_encoding: str | None = None,
     ) -> Imported:
         """Makes the workspace if there is none."""
-        options = Options(format, pattern, Path(tracks) if tracks else None, _text(camera), _text(split), hide_labels)
-        with reading_with(options, self._progress) as reading:
+        if boxes and boxes not in list(BoxStyle):
+            raise ReidError(f"There are no boxes called {boxes}. Choose from {', '.join(BoxStyle)}.")
+        options = Options(
+            format=format,
+            pattern=pattern,
+            tracks=Path(tracks) if tracks else None,
+            camera=_text(camera),
+            split=_text(split),
+            hide_labels=hide_labels,
+            classes=classes,
+            identity_from=identity_from,
+            images=Path(images) if images else None,
+            boxes=BoxStyle(boxes) if boxes else None,
+            first_frame=first_frame,
+            fps=fps,
+            zip_encoding=zip_encoding,
+        )
+        with self.reading(options) as reading:
             return self.add(read_dataset(Path(path), reading), reading, people)
 
     def import_project(
@@ -72,11 +96,21 @@ class Reid:
         camera: str | int | None = None,
         people: str | None = None,
         hide_labels: bool = False,
+        classes: str | None = None,
     ) -> Imported:
-        with reading_with(Options(camera=_text(camera), hide_labels=hide_labels), self._progress) as reading:
-            return self.add(self.read_project(project_id, identity_from, reading), reading, people)
+        options = Options(camera=_text(camera), hide_labels=hide_labels, classes=classes, identity_from=identity_from)
+        with self.reading(options) as reading:
+            return self.add(self.read_project(project_id, reading), reading, people)
 
-    def read_project(self, project_id: int, identity_from: str | None, reading: Reading) -> Dataset:
+    def reading(self, options: Options) -> AbstractContextManager[Reading]:
+        def detect(footage: Path, options: Options) -> Detections:
+            from ml_backend.jobs.detection_job import detections_in
+
+            return detections_in(footage, options, self._settings, self._progress)
+
+        return reading_with(options, self._progress, detect)
+
+    def read_project(self, project_id: int, reading: Reading) -> Dataset:
         from ml_backend.labelstudio.link import given_token, server_url, stored_link
         from ml_backend.labelstudio.other_projects import read_project
         from ml_backend.labelstudio.server import Server
@@ -88,7 +122,7 @@ class Reid:
         if (url := server_url(self._settings) or (link and link.url)) is None:
             raise ReidError("Name the server with LABEL_STUDIO_URL, and give its token as LABEL_STUDIO_API_KEY.")
         server = Server(str(url), given_token(self._settings, link))
-        return read_project(server, project_id, identity_from, known.__contains__, reading)
+        return read_project(server, project_id, known.__contains__, reading)
 
     def add(self, dataset: Dataset, reading: Reading, people: str | None) -> Imported:
         with Workspace(Paths.created(self._settings.workspace)) as opened:

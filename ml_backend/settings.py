@@ -54,6 +54,11 @@ class Settings(BaseSettings, ModelOptions):
     twice_share: Annotated[float, Field(ge=0, le=1)] = Plan.twice_share
     seed: Annotated[int, Field(ge=0)] = Plan.seed
 
+    detector: str = "facebook/detr-resnet-50"
+    detector_class: str = "person"
+    detector_size: Annotated[int, Field(ge=128, le=2048)] = 480
+    detections_a_second: Annotated[float, Field(ge=0.1, le=120)] = 2
+
     queue_size: Annotated[int, Field(ge=20, le=2000)] = 200
     keep_models: Annotated[int, Field(ge=1)] = 5
     sync_seconds: Annotated[float, Field(ge=1, le=86_400)] = 30

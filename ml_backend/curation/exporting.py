@@ -17,6 +17,7 @@ from ml_backend.datasets.images import decode
 from ml_backend.datasets.items import Item, Layout
 from ml_backend.datasets.registry import WRITERS
 from ml_backend.datasets.splitting import split_items
+from ml_backend.datasets.tables import to_csv
 from ml_backend.errors import ReidError
 from ml_backend.labelling.session import Session
 from ml_backend.progress import Progress
@@ -63,7 +64,7 @@ def export_dataset(session: Session, folder: Path, options: ExportOptions, progr
         rows = _rows(session, items, layout, is_split, declared)
         texts = {
             **layout.texts,
-            "labels.csv" if is_table else manifest.PROVENANCE: manifest.to_csv(_COLUMNS, rows),
+            "labels.csv" if is_table else manifest.PROVENANCE: to_csv(_COLUMNS, rows),
             CARD: data_card(session, loop, items, options.format, options.seed if is_split else None, declared),
         }
     with replacing_export(folder, CARD, options.overwrite) as scratch:

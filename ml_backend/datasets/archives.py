@@ -1,22 +1,28 @@
 """Unpacking a zip. It is checked whole before anything is written."""
 
+import re
 import shutil
+import unicodedata
 import zipfile
 import zlib
 from pathlib import Path, PurePosixPath
 
 from ml_backend.datasets.dataset import Reading
+from ml_backend.datasets.files import MOST_DEPTH
 from ml_backend.errors import ReidError
 
 MOST_FILES = 2_000_000
 MOST_BYTES = 100_000_000_000
 # Images and video hardly shrink. Small archives are exempt, since text and flat colours do.
 MOST_RATIO, _RATIO_FROM_BYTES = 100, 1_000_000_000
+_NAMED_IN_UTF_8 = 0x800
+# Other scripts come out of code page 437 as symbols, or as runs of accented letters.
+_NOT_WESTERN = re.compile(r"[^\x00-\x7fÀ-ÖØ-öø-ÿ]|[^\x00-\x7f]{3}")
 
 
 def unpack(archive: Path, folder: Path, reading: Reading) -> None:
     try:
-        with zipfile.ZipFile(archive) as opened:
+        with _opened(archive, reading) as opened:
             members = [member for member in opened.infolist() if not member.filename.endswith(("/", "\\"))]
             _check_size(archive, members, folder)
             targets = [folder / _name_of(archive, member) for member in members]
@@ -36,6 +42,29 @@ def unpack(archive: Path, folder: Path, reading: Reading) -> None:
         ) from None
 
 
+def _opened(archive: Path, reading: Reading) -> zipfile.ZipFile:
+    """macOS and Linux write names as UTF-8, and Windows in its region's code page. Neither says so."""
+    given = reading.options.zip_encoding
+    try:
+        return zipfile.ZipFile(archive, metadata_encoding=given or "utf-8")
+    except LookupError:
+        raise ReidError(f"There is no encoding called {given}.") from None
+    except UnicodeDecodeError:
+        if given:
+            raise ReidError(f"The names in {archive} are not in {given}. Give another --zip-encoding.") from None
+    opened = zipfile.ZipFile(archive)
+    names = [member.filename for member in opened.infolist() if not member.flag_bits & _NAMED_IN_UTF_8]
+    if odd := next(filter(_NOT_WESTERN.search, names), None):
+        opened.close()
+        raise ReidError(
+            f"{archive} does not say how its names are encoded, and one reads as “{odd}”. Give --zip-encoding, "
+            "such as cp850 (Western Europe), cp866 (Cyrillic), gbk (Chinese) or cp932 (Japanese)."
+        )
+    example = next((name for name in names if not name.isascii()), "")
+    reading.guess(f"The zip's names are in code page 437, as in “{example}”. If not, give --zip-encoding.")
+    return opened
+
+
 def _check_size(archive: Path, members: list[zipfile.ZipInfo], folder: Path) -> None:
     size = sum(member.file_size for member in members)
     if len(members) > MOST_FILES or size > MOST_BYTES:
@@ -52,7 +81,9 @@ def _check_size(archive: Path, members: list[zipfile.ZipInfo], folder: Path) -> 
 
 
 def _name_of(archive: Path, member: zipfile.ZipInfo) -> PurePosixPath:
-    name = PurePosixPath(member.filename.replace("\\", "/"))
+    name = PurePosixPath(unicodedata.normalize("NFC", member.filename.replace("\\", "/")))
     if name.is_absolute() or ".." in name.parts or not name.parts or name.parts[0].endswith(":"):
         raise ReidError(f"{archive} holds the path {member.filename}, which leaves its folder. Nothing was unpacked.")
+    if len(name.parts) > MOST_DEPTH:
+        raise ReidError(f"{name.parts[0]} in {archive} is over {MOST_DEPTH} folders deep. Nothing was unpacked.")
     return name

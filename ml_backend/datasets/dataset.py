@@ -2,16 +2,33 @@
 
 import zlib
 from collections import defaultdict
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
+from enum import StrEnum
 from itertools import combinations
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from ml_backend.core.arrays import Ints
 from ml_backend.progress import Progress, unwatched
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+    from ml_backend.datasets.video.detections import Detections
 
 # In an export, it ends the name of each file that no person labelled.
 MODEL_LABELLED = "_model-labelled"
 _NAMED_CAMERAS = 1_000_000
+
+
+class BoxStyle(StrEnum):
+    """What a box's four numbers are."""
+
+    XYWH = "xywh"
+    XYXY = "xyxy"
+    CXCYWH = "cxcywh"
+    NONE = "none"  # a manifest's files are crops already
 
 
 @dataclass(frozen=True)
@@ -22,6 +39,31 @@ class Options:
     camera: str | None = None  # for the crops that have none
     split: str | None = None  # of CUHK03's .mat: 1 to 20, or "new"
     hide_labels: bool = False
+    classes: str | None = None  # those to keep, with commas between them
+    identity_from: str | None = None  # the attribute or control that says who a box shows
+    images: Path | None = None  # where the pictures of a file of boxes lie
+    boxes: BoxStyle | None = None
+    first_frame: int | None = None  # the number that the tracks give it
+    fps: float | None = None
+    zip_encoding: str | None = None
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where a crop was cut."""
+
+    footage: str  # a video or an image
+    frame: int | None  # from 1, in that video or in the image's folder
+    box: tuple[int, int, int, int]  # left, top, width and height, in pixels from 0
+
+
+@dataclass(frozen=True)
+class Trail:
+    """Every box of a track, also those that were not cut."""
+
+    sequence: str  # a video, or a folder of frames
+    boxes: Ints  # rows of frame, left, top, width and height, with rising frames
+    stride: int = 1  # one frame in this many was looked at
 
 
 @dataclass(frozen=True)
@@ -31,6 +73,7 @@ class Record:
     camera: str | None = None
     track: str | None = None
     origin: str | None = None  # where it came from, if `path` is only a scratch copy
+    place: Place | None = None
 
     @property
     def source(self) -> str:
@@ -46,19 +89,28 @@ class Dataset:
     gallery: list[Record] = field(default_factory=list)
     single_shot: bool = False  # CUHK03's protocol: one gallery crop of each person, drawn many times
     together: set[tuple[str, str]] = field(default_factory=set)  # tracks that share a frame
+    trails: dict[str, Trail] = field(default_factory=dict)  # by track
 
 
 @dataclass(frozen=True)
 class Reading:
-    """One reading under way. Readers note here what they leave out."""
+    """One reading under way. Readers note here what they leave out, and what they had to guess."""
 
     options: Options
     scratch: Path
     progress: Progress = unwatched
+    detect: "Callable[[Path, Options], Detections] | None" = None  # only an import has a detector
     skipped: list[tuple[str, str]] = field(default_factory=list)  # (what, why)
+    guesses: list[str] = field(default_factory=list)
+    previews: "list[Image]" = field(default_factory=list)  # a few frames, with their boxes drawn
 
     def skip(self, what: object, why: str) -> None:
         self.skipped.append((str(what), why))
+
+    def guess(self, sentence: str) -> None:
+        """Whatever changes labels, cameras or boxes, and is not stated by the files."""
+        if sentence not in self.guesses:
+            self.guesses.append(sentence)
 
 
 def camera_number(name: str) -> int:

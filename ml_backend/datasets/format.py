@@ -14,9 +14,11 @@ class Evidence(IntEnum):
     """What speaks for a reading. The strongest is taken, and equals are put to the user."""
 
     IMAGES = 0
-    FILE_NAMES = 1
-    FOLDERS = 2
-    MARKER = 3  # a file or folder that only this layout has
+    FRAMES = 1  # the images' shape
+    FILE_NAMES = 2
+    FOLDERS = 3
+    CONTENT = 4  # videos, or folders that are named after classes
+    MARKER = 5  # a file or folder that only this layout has
 
 
 @dataclass(frozen=True)
@@ -25,13 +27,14 @@ class Candidate:
     read: Callable[[Reading], Dataset]
     evidence: Evidence = Evidence.MARKER
     meaning: str | None = None  # what the reading makes of the files, for a question
-    doubt: str | None = None  # why its labels may be wrong, so that it is taken only if it is asked for
+    doubt: str | None = None  # why it may be wrong, so that it is taken only if it is asked for
 
 
 @dataclass(frozen=True)
 class Writer:
     lay_out: Callable[[list[Item], Path], Layout]
     needs_split: bool = False  # as its loaders do
+    takes_unlabelled: bool = False
 
 
 @dataclass(frozen=True)

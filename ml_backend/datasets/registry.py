@@ -12,6 +12,15 @@ _MODULES = (
     "plain",
     "manifest",
     "mot",
+    "prid",
+    "class_folders",
+    "coco",
+    "yolo",
+    "voc",
+    "cvat",
+    "labelme",
+    "label_studio",
+    "video",
 )
 
 FORMATS: dict[str, Format] = {

@@ -8,11 +8,12 @@ from ml_backend.datasets.dataset import Dataset, Record, camera_number
 _LISTED_FOR_A_REASON = 10
 
 
-def describe_dataset(dataset: Dataset) -> Iterator[str]:
+def describe_dataset(dataset: Dataset, guesses: Iterable[str]) -> Iterator[str]:
     yield f"Read {dataset.root} as {dataset.layout}."
     for name, records in (("pool", dataset.pool), ("query", dataset.query), ("gallery", dataset.gallery)):
         if records:
             yield f"  {name:<8}{_counts(records)}{'' if name == 'pool' else '; not imported, and kept for scoring'}"
+    yield from (f"Assumed: {guess}" for guess in guesses)
 
 
 def _counts(records: list[Record]) -> str:

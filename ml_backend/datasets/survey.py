@@ -1,12 +1,15 @@
 """What lies under a path, for each format to look through."""
 
-import os
+import re
+from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from ml_backend.datasets.dataset import Options
-from ml_backend.datasets.images import SUFFIXES, WORKSPACE_MARKER, image_files
+from ml_backend.datasets.files import head_of, walk
+from ml_backend.datasets.images import is_image
 
 TABLE_SUFFIXES = (".csv", ".tsv")
 
@@ -15,43 +18,51 @@ TABLE_SUFFIXES = (".csv", ".tsv")
 class Survey:
     path: Path
     options: Options
+    skip: Callable[[Path, str], None]
 
     def asks_for(self, name: str) -> bool:
         """A format that was named may read what it would not recognise."""
         return self.options.format == name
 
     @cached_property
+    def _listing(self) -> tuple[list[Path], list[Path]]:
+        return walk(self.path, self.skip) if self.path.is_dir() else ([], [self.path])
+
+    @cached_property
     def images(self) -> list[Path]:
-        return image_files(self.path)
+        return list(filter(is_image, self._listing[1]))
+
+    @cached_property
+    def others(self) -> list[Path]:
+        """The files that are no images."""
+        return [path for path in self._listing[1] if not is_image(path)]
+
+    @cached_property
+    def image_folders(self) -> dict[Path, list[Path]]:
+        folders = defaultdict(list)
+        for path in self.images:
+            folders[path.parent].append(path)
+        return dict(folders)
 
     @cached_property
     def places(self) -> list[Path]:
         """Where a layout may begin. Archives unpack into folders of their own, so that may be three folders down."""
-        level = [self.path] if self.path.is_dir() else []
-        found = list(level)
-        for _ in range(3):
-            level = [inner for folder in level for inner in _subfolders(folder)]
-            found += level
-        return sorted(found)
+        return [folder for folder in self._listing[0] if len(folder.parts) - len(self.path.parts) <= 3]
 
     @cached_property
     def root(self) -> Path:
         """Past folders that hold only another, as an unpacked archive does. One person's folder is no wrapper."""
+        subfolders = defaultdict(list)
+        for each in self._listing[0]:
+            subfolders[each.parent].append(each)
+        with_tables = {path.parent for path in self.others if path.suffix.lower() in TABLE_SUFFIXES}
         folder = self.path
-        while len(inner := _subfolders(folder)) == 1 and not any(map(_is_content, folder.iterdir())):
-            if not (_subfolders(inner[0]) or any(path.suffix.lower() in TABLE_SUFFIXES for path in inner[0].iterdir())):
+        while len(inner := subfolders[folder]) == 1 and folder not in with_tables and folder not in self.image_folders:
+            if not (subfolders[inner[0]] or inner[0] in with_tables):
                 break
             folder = inner[0]
         return folder
 
-
-def _subfolders(folder: Path) -> list[Path]:
-    with os.scandir(folder) as entries:
-        found = (
-            Path(entry.path) for entry in entries if entry.is_dir() and not entry.name.startswith((".", "__MACOSX"))
-        )
-        return sorted(path for path in found if not (path / WORKSPACE_MARKER).exists())
-
-
-def _is_content(path: Path) -> bool:
-    return path.suffix.lower() in (*SUFFIXES, *TABLE_SUFFIXES) and not path.name.startswith(".")
+    def files_with(self, suffix: str, signature: bytes) -> list[Path]:
+        """Those whose beginning matches a regular expression."""
+        return [path for path in self.others if path.suffix.lower() == suffix and re.search(signature, head_of(path))]

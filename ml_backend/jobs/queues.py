@@ -82,6 +82,9 @@ class Queues:
     def ask_for_help(self, name: str) -> None:
         self._once(QueueName.HEAVY, "ml_backend.jobs.model_jobs.embed", name)
 
+    def detect(self, name: str) -> None:
+        self._once(QueueName.HEAVY, "ml_backend.jobs.detection_job.detect", name)
+
     def build(self, name: str) -> None:
         """Queue a model version that no worker is building, unless it is queued or was started a moment ago."""
         queue, job_id = self.queue(QueueName.HEAVY), f"reid-{self._workspace}-{name}"

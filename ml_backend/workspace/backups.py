@@ -9,7 +9,7 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import BinaryIO
 
-from ml_backend.datasets.images import WORKSPACE_MARKER
+from ml_backend.datasets.files import WORKSPACE_MARKER
 from ml_backend.errors import ReidError
 from ml_backend.progress import Progress
 from ml_backend.workspace.files import replacing, write_secret

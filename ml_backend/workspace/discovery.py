@@ -3,7 +3,7 @@
 import logging
 from functools import cache
 
-from ml_backend.datasets.images import WORKSPACE_MARKER
+from ml_backend.datasets.files import WORKSPACE_MARKER
 from ml_backend.errors import ReidError
 from ml_backend.settings import Settings
 from ml_backend.workspace.paths import Paths

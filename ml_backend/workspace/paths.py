@@ -12,7 +12,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 from pydantic import BaseModel, Field
 
-from ml_backend.datasets.images import WORKSPACE_MARKER
+from ml_backend.datasets.files import WORKSPACE_MARKER
 from ml_backend.errors import ReidError
 from ml_backend.workspace.files import replacing
 from ml_backend.workspace.versions import ModelVersion
@@ -47,13 +47,20 @@ class Paths:
         return paths
 
     @classmethod
-    def created(cls, folder: Path) -> "Paths":
+    def reserved(cls, folder: Path) -> "Paths":
+        """A workspace, or a folder that is ready to become one."""
         paths = cls(folder.expanduser().resolve())
         if not paths.marker.exists():
             if any(paths.root.glob("[!.]*")):
                 raise ReidError(f"{paths.root} holds other files. Give a new or empty folder as the workspace.")
             # It holds pictures of people.
             paths.root.mkdir(mode=0o700, parents=True, exist_ok=True)
+        return paths
+
+    @classmethod
+    def created(cls, folder: Path) -> "Paths":
+        paths = cls.reserved(folder)
+        if not paths.marker.exists():
             paths.mark(secrets.token_hex(6))
         return cls.existing(folder)
 
@@ -103,6 +110,11 @@ class Paths:
     @property
     def pixels(self) -> Path:
         return self.root / "cache"
+
+    @property
+    def detections(self) -> Path:
+        """Hidden, so that a dry run can keep its detections for the import that makes the workspace."""
+        return self.root / ".detections"
 
     @property
     def audit_report(self) -> Path:

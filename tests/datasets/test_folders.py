@@ -28,8 +28,8 @@ def test_splits_stay_out_of_the_pool(read, tmp_path):
     dataset = read(
         folder_of(tmp_path, "Train/a/1.jpg", "query/b/1.jpg", "gallery/b/2.jpg", "gallery/-1/1.jpg", "val/a/2.jpg")
     )
-    assert [people(part) for part in (dataset.pool, dataset.query, dataset.gallery)] == [["a"], ["b"], ["b"]]
-    assert sorted(what.rpartition("/")[2] for what, _ in read.skipped) == ["-1", "val"]
+    assert [people(part) for part in (dataset.pool, dataset.query, dataset.gallery)] == [["a", "a"], ["b"], ["b"]]
+    assert [what.split("/")[-2] for what, _ in read.skipped] == ["-1"]
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from ml_backend.core.identities.labels import Labels
 from ml_backend.core.identities.tracks import Tracks
 from ml_backend.core.loop import Loop
 from ml_backend.core.questions.audit import find_duplicates, find_suspects
-from ml_backend.datasets.formats.mot import MOST_A_TRACK
+from ml_backend.datasets.cutting import MOST_A_TRACK
 from ml_backend.errors import ReidError
 from ml_backend.workspace.log import Entry
 from tests.support.files import SHIRTS, mot_lines, write_mot, write_video
@@ -43,17 +43,20 @@ def test_a_video_with_a_trackers_output(read, tmp_path, header):
     video, tracks = write_video(tmp_path / "door.MP4"), tmp_path / "out.txt"
     tracks.write_text(header + "\r\n".join([*mot_lines("0.4,-1,-1,-1"), "99,3,1,1,24,48,1,-1,-1,-1", ""]))
     check_cuts(read(video, tracks=tracks), 5)
-    assert "the video ends at frame 20" in [why for _, why in read.skipped]
+    assert "the video ends before them" in [why for _, why in read.skipped]
     check_cuts(read(tmp_path), 5)
     with pytest.raises(ReidError, match="--tracks"):
-        read(video)
+        read(tracks)
 
 
 def test_what_is_no_visible_pedestrian_is_left_out_and_a_box_is_clipped(read, tmp_path):
     lines = ["1,1,-9,51,24,60,1,1,1", "1,2,1,1,24,48,0,1,1", "1,3,1,1,24,48,1,3,1", "1,4,1,1,24,48,1,1,0.1"]
     [record] = read(write_mot(tmp_path, [*lines, "1,-1,1,1,24,48,1,1,1", "1,5,158,1,24,48,1,1,1"])).pool
     assert Image.open(record.path).size == (14, 46)
-    assert [what.split()[0] for what, _ in read.skipped] == ["2", "1", "1", "1"]
+    reasons = "--class is 1", "in no track", "marked as ignored", "is visible", "inside the frame"
+    assert [(what[:2], why.endswith(end)) for (what, why), end in zip(read.skipped, reasons, strict=True)] == [
+        ("1 ", True)
+    ] * 5
 
 
 def test_a_long_track_is_capped(read, tmp_path):
@@ -64,7 +67,7 @@ def test_a_long_track_is_capped(read, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("line", "reason"), [("2,1,x,1,1,1", "Line 2 .* is not frame,id"), ("0,1,1,1,9,9", "count from 1")]
+    ("line", "reason"), [("2,1,x,1,1,1", "Line 2 .* is not frame,id"), ("-3,1,1,1,9,9", "Line 2 ")]
 )
 def test_a_bad_line_is_named(read, tmp_path, line, reason):
     with pytest.raises(ReidError, match=reason):

@@ -5,17 +5,18 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from ml_backend.datasets.dataset import Dataset, Reading, Record
+from ml_backend.datasets.dataset import Dataset, Reading
+from ml_backend.datasets.file_names import named, names_fit, records
 from ml_backend.datasets.format import Candidate, Evidence, Format, Writer
 from ml_backend.datasets.images import image_files
-from ml_backend.datasets.items import Item, Layout, Part, numbered
+from ml_backend.datasets.items import Item, Layout, Part, numbered, part_called
 from ml_backend.datasets.survey import Survey
 from ml_backend.errors import ReidError
 
 TRAIN, QUERY, GALLERY = "bounding_box_train", "query", "bounding_box_test"
 CUHK03_BOXES = ("detected", "labeled")
-_NAME = re.compile(r"(-1|\d{1,9})_c(\d{1,10})(?:s\d+)?_", re.IGNORECASE | re.ASCII)
-_JUNK, _DISTRACTOR = -1, 0
+# CVAT and VeRi-776 have names of their own for it.
+_POOLS = (TRAIN, "bounding_box_default", "image_train")
 _MOST_PEOPLE, _MOST_CAMERAS = 1501, 6
 # The field's loaders look for this anywhere in a file's whole path.
 _LOADERS_PATTERN = re.compile(r"[-\d]+_c\d")
@@ -24,52 +25,35 @@ _LOADERS_PATTERN = re.compile(r"[-\d]+_c\d")
 def find(survey: Survey) -> Iterator[Candidate]:
     is_asked = survey.asks_for("market1501")
     for place in survey.places:
-        if (place / TRAIN).is_dir() and (is_asked or place.name not in CUHK03_BOXES):
+        is_marked = (place / TRAIN).is_dir() or any(names_fit(image_files(place / name)) for name in _POOLS[1:])
+        if is_marked and (is_asked or place.name not in CUHK03_BOXES):
             yield Candidate(place, partial(read, place))
     if survey.path.is_dir() and (is_asked or names_fit(survey.images)):
-        reader = partial(read_names, survey.path, survey.images)
+        reader = partial(_read_names, survey.path, survey.images)
         yield Candidate(survey.path, reader, Evidence.FILE_NAMES, "people from the file names")
 
 
 def read(root: Path, reading: Reading) -> Dataset:
     layout = f"CUHK03's folders, {root.name}" if root.name in CUHK03_BOXES else "Market-1501"
-    for name in ("gt_bbox", "gt_query"):
-        if (root / name).is_dir():
-            reading.skip(root / name, "it belongs to no split")
-    splits = (records(image_files(root / name), reading) for name in (TRAIN, QUERY, GALLERY))
-    return Dataset(layout, str(root), next(splits), next(splits), next(splits))
-
-
-def read_names(folder: Path, paths: list[Path], reading: Reading) -> Dataset:
-    """One split's folder, or any folder of files named that way, as the pool."""
-    root = folder.parent if folder.name == TRAIN else folder
-    return Dataset("Market-1501's file names", str(root), records(paths, reading))
-
-
-def person_and_camera(path: Path) -> tuple[int, str] | None:
-    match = _NAME.match(path.name)
-    return (int(match[1]), match[2]) if match else None
-
-
-def names_fit(paths: list[Path]) -> bool:
-    """Most of them do. The others are then refused by name, so that no camera is dropped in silence."""
-    return 2 * sum(bool(_NAME.match(path.name)) for path in paths) > len(paths)
-
-
-def records(paths: list[Path], reading: Reading) -> list[Record]:
-    found = []
-    for path in paths:
-        if not (named := person_and_camera(path)):
-            raise ReidError(
-                f"{path} lies among Market-1501's file names but is not named like 0002_c1s1_000451_03.jpg. "
-                "Rename it or move it out."
-            )
-        person, camera = named
-        if person == _JUNK:
-            reading.skip(path, "person -1 is junk")
+    paths: dict[Part, list[Path]] = {part: [] for part in Part}
+    for folder in sorted(filter(Path.is_dir, root.glob("[!._]*"))):
+        # Other folders, such as train/, are often the same crops rearranged.
+        is_own = folder.name == QUERY or folder.name.startswith(("bounding_box_", "image_"))
+        if is_own and (part := part_called(folder.name)):
+            paths[part] += image_files(folder)
         else:
-            found.append(Record(path, None if person == _DISTRACTOR else str(person), camera))
-    return found
+            reading.skip(folder, "it belongs to no split")
+    pool, query = records(paths[Part.TRAIN], reading), records(paths[Part.QUERY], reading)
+    has_distractors = all(record.person != "0" for record in query)
+    return Dataset(layout, str(root), pool, query, records(paths[Part.GALLERY], reading, is_gallery=has_distractors))
+
+
+def _read_names(folder: Path, paths: list[Path], reading: Reading) -> Dataset:
+    """One split's folder, or any folder of files named that way, as the pool."""
+    root, is_gallery = folder.parent if folder.name == TRAIN else folder, folder.name == GALLERY
+    if is_gallery and any(record and record.person == "0" for record in map(named, paths)):
+        reading.guess(f"Person 0 in {GALLERY} stands for distractors, and gets no label.")
+    return Dataset("Market-1501's file names", str(root), records(paths, reading, is_gallery=is_gallery))
 
 
 def lay_out(items: list[Item], folder: Path) -> Layout:
