@@ -118,6 +118,7 @@ def evaluate(
 ) -> None:
     """Score the workspace's published model: CMC and mAP, across cameras, without re-ranking."""
     from ml_backend.simulation.scorer import Scorer
+    from ml_backend.simulation.seen_crops import SeenCrops
     from ml_backend.simulation.splits import each_split
     from ml_backend.workspace.workspace import Workspace
 
@@ -127,15 +128,15 @@ def evaluate(
         if published is None:
             raise ReidError("This workspace has no model yet. Run `reid train` first.")
         version, index = opened.paths.version(published.model), opened.load_index(published)
-        pool = {source.path for source in opened.crops.sources()}
+        pool = [opened.paths.crops / file for file in opened.crops.files() if file]
+        sources = {source.path for source in opened.crops.sources()}
     by_split = []
     with progress_bars() as progress:
-        for _, splits in each_split(path, Options(layout, pattern, split=split), validate, progress):
-            if seen := len(pool.intersection(splits.test.sources)):
-                raise ReidError(
-                    f"{seen:,} of the test crops in {path} are in this workspace's pool, so the score would "
-                    "flatter the model. Give a dataset with a query and a gallery of other crops."
-                )
+        seen = SeenCrops(pool, sources, progress)
+        for _, whole in each_split(path, Options(layout, pattern, split=split), validate, progress):
+            splits = seen.left_out_of(whole, path)
+            if left_out := len(whole.test.images) - len(splits.test.images):
+                say(f"Left out {left_out:,} test crops, whose people have crops in this workspace's pool.", err=True)
             with tempfile.TemporaryDirectory() as cache:
                 by_split.append(Scorer(splits, Path(cache), settings.device, progress).score(version, index.metric))
     scores = {name: mean(each[name] for each in by_split) for name in by_split[0]}

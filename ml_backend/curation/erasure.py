@@ -1,5 +1,6 @@
 """Forgetting crops and identities. What is still to be done is stored, so an interrupted erasure is finished."""
 
+import shutil
 import time
 from dataclasses import dataclass
 
@@ -46,6 +47,7 @@ def forget(session: Session, chosen: set[int], people: set[int], author: str) ->
             workspace.log.blank(workspace.questions.about_crops(chosen), forgotten.rest_of_fact)
             workspace.shown.blank(forgotten.rest_of_card)
             workspace.identities.forget(forgotten.numbers)
+            workspace.places.erase(chosen)
             workspace.crops.erase(chosen)
             erased = Fact(Relation.ERASED, crops=tuple(sorted(chosen)), weight=Weight.RULING)
             workspace.log.append(Entry((erased,), action=Action.FORGET, author=author, given_at=time.time()))
@@ -70,7 +72,7 @@ def _numbers_to_forget(labels: Labels, log: Log, chosen: set[int], people: set[i
 
 
 def erase_files(session: Session) -> None:
-    """The pictures, their decoded pixels, their embeddings, and every model but the one in use."""
+    """The pictures, their decoded pixels, their embeddings, the detector's boxes, and every model but the one in use."""
     workspace, paths = session.workspace, session.workspace.paths
     erasure = workspace.state.erasure
     if not erasure.files_on_disk:
@@ -83,6 +85,7 @@ def erase_files(session: Session) -> None:
     for file in erasure.files_on_disk:
         (paths.crops / file).unlink(missing_ok=True)
     paths.audit_report.unlink(missing_ok=True)
+    shutil.rmtree(paths.detections, ignore_errors=True)
     with FileLock(paths.pixels / "lock"):
         for path in paths.pixels.glob("*.rgb"):
             path.unlink()

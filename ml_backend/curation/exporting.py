@@ -25,6 +25,7 @@ from ml_backend.progress import Progress
 # Lists the entries that an export put in its folder.
 _WRITTEN = ".reid-export"
 _COLUMNS = ("source", "identity", "camera", "name", "split", "provenance", "confidence", "image")
+_PLACE_COLUMNS = ("footage", "frame", "left", "top", "width", "height")
 
 
 @dataclass(frozen=True)
@@ -53,18 +54,20 @@ def export_dataset(session: Session, folder: Path, options: ExportOptions, progr
     workspace, folder, is_table = session.workspace, folder.expanduser().resolve(), options.format == "csv"
     with session.current() as loop:
         items = _items(session, loop, options.model_labels)
-        if not is_table and not (items := [item for item in items if item.identity is not None]):
+        if not writer.takes_unlabelled and not (items := [item for item in items if item.identity is not None]):
             raise ReidError("Nothing is labelled yet. --format csv lists the crops all the same.")
         is_split, declared = options.split, False
         if is_split is None:
             is_split = writer.needs_split
+        if is_split and not writer.can_split:
+            raise ReidError(f"--format {options.format} has no train, query and gallery. Leave the split out.")
         if is_split:
             items, declared = split_items(items, options.test_share, options.seed)
         layout = writer.lay_out(items, folder)
         rows = _rows(session, items, layout, is_split, declared)
         texts = {
             **layout.texts,
-            "labels.csv" if is_table else manifest.PROVENANCE: to_csv(_COLUMNS, rows),
+            "labels.csv" if is_table else manifest.PROVENANCE: to_csv(_COLUMNS + _PLACE_COLUMNS, rows),
             CARD: data_card(session, loop, items, options.format, options.seed if is_split else None, declared),
         }
     with replacing_export(folder, CARD, options.overwrite) as scratch:
@@ -113,6 +116,8 @@ def replacing_export(folder: Path, marker: str, overwrite: bool) -> Iterator[Pat
 def _items(session: Session, loop: Loop | None, least_confidence: float | None) -> list[Item]:
     labels, cameras = session.labels, session.workspace.crops.cameras().tolist()
     identity, confidence = labels.identity.tolist(), {}
+    places = {crop: place for (crop, _), place in session.workspace.places.all().items()}
+    trails = session.workspace.places.trails()
     if least_confidence is not None:
         if loop is None:
             raise ReidError("Model labels need a model. Run `reid train` first.")
@@ -126,6 +131,8 @@ def _items(session: Session, loop: Loop | None, least_confidence: float | None) 
             camera=None if cameras[crop] == NO_CAMERA else cameras[crop],
             track=int(labels.tracks.lead[crop]),
             confidence=confidence.get(crop),
+            place=places.get(crop),
+            trail=trails.get(crop),
         )
         for crop in np.flatnonzero(~labels.erased).tolist()
     ]
@@ -137,12 +144,13 @@ def _rows(
     """One for each file that was imported."""
     placed = {item.crop: (item, image) for item, image in zip(items, layout.images, strict=True)}
     names = session.labels.names_over(session.workspace.identities.imported_labels())
-    camera_names = session.workspace.crops.camera_names()
+    camera_names, places = session.workspace.crops.camera_names(), session.workspace.places.all()
     rows: list[tuple[object, ...]] = []
     for source in session.workspace.crops.sources():
         if source.crop in placed:
             item, image = placed[source.crop]
             camera = item.camera if declared else source.camera
+            place = places.get((source.crop, source.path))
             rows.append(
                 (
                     source.path,
@@ -153,6 +161,7 @@ def _rows(
                     provenance(session.labels, item),
                     item.confidence,
                     image,
+                    *((place.footage, place.frame, *place.box) if place else [None] * len(_PLACE_COLUMNS)),
                 )
             )
     return rows

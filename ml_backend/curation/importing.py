@@ -24,6 +24,7 @@ class Imported:
     pool: int  # its size afterwards
     conflicts: list[str]  # sources whose label differs from the one that the same crop has
     skipped: list[tuple[str, str]]  # (what, why)
+    guesses: list[str]
 
 
 def import_dataset(workspace: Workspace, dataset: Dataset, reading: Reading, people: str | None = None) -> Imported:
@@ -51,10 +52,15 @@ def import_dataset(workspace: Workspace, dataset: Dataset, reading: Reading, peo
             for record, (digest, file) in stored.items():
                 track = workspace.tracks.number_for(dataset.root, record.track) if record.track else None
                 crops[record] = workspace.crops.add(digest, file, record.source, record.camera, track)
+                if record.place:
+                    workspace.places.note(crops[record], record.source, record.place)
+                if track and (trail := dataset.trails.get(record.track or "")):
+                    workspace.places.note_trail(crops[record], track, trail)
     labelled, conflicts = _add_labels(workspace, f"named:{people}" if people else f"from:{dataset.root}", crops)
     added = len(workspace.crops) - before
     pool = sum(map(bool, workspace.crops.files()))
-    return Imported(added, len(crops) - added, labelled, pool, conflicts, reading.skipped + sorted(unreadable))
+    skipped = reading.skipped + sorted(unreadable)
+    return Imported(added, len(crops) - added, labelled, pool, conflicts, skipped, reading.guesses)
 
 
 def _add_labels(workspace: Workspace, namespace: str, crops: dict[Record, int]) -> tuple[int, list[str]]:

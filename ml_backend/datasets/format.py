@@ -34,6 +34,7 @@ class Candidate:
 class Writer:
     lay_out: Callable[[list[Item], Path], Layout]
     needs_split: bool = False  # as its loaders do
+    can_split: bool = True
     takes_unlabelled: bool = False
 
 

@@ -51,6 +51,9 @@ def split_dataset(dataset: Dataset, *, validate: bool = False) -> Splits:
     if validate or not (query and gallery):
         pool, query, gallery = _hold_out(pool)
         description = "a quarter of the training identities, held out"
+    # The frames of a query's own track are too alike to count as its matches. A camera, if known, rules them out.
+    asking = {record.track for record in query if record.track and not record.camera}
+    gallery = [record for record in gallery if record.track not in asking]
     cameras_of: dict[str | None, set[str]] = {}
     for record in gallery:
         cameras_of.setdefault(record.person, set()).add(record.camera or record.source)

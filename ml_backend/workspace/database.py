@@ -21,6 +21,15 @@ CREATE TABLE IF NOT EXISTS sources (
     path TEXT NOT NULL, crop INTEGER NOT NULL REFERENCES crops, camera INTEGER, PRIMARY KEY (path, crop)
 );
 CREATE INDEX IF NOT EXISTS sources_by_crop ON sources (crop);
+-- Where a source was cut. Frames count from 1, and pixels from 0.
+CREATE TABLE IF NOT EXISTS places (
+    source TEXT NOT NULL, crop INTEGER NOT NULL REFERENCES crops, footage TEXT NOT NULL, frame INTEGER,
+    x INTEGER NOT NULL, y INTEGER NOT NULL, width INTEGER NOT NULL, height INTEGER NOT NULL, PRIMARY KEY (crop, source)
+);
+-- Every box of a track, as rows of five 32-bit numbers: frame, x, y, width and height.
+CREATE TABLE IF NOT EXISTS trails (
+    track INTEGER PRIMARY KEY REFERENCES tracks, sequence TEXT NOT NULL, boxes BLOB NOT NULL, stride INTEGER NOT NULL
+);
 CREATE TABLE IF NOT EXISTS identities (
     number INTEGER PRIMARY KEY AUTOINCREMENT, origin TEXT UNIQUE, created_at REAL NOT NULL, label TEXT
 );

@@ -17,6 +17,7 @@ from ml_backend.workspace.log import Log
 from ml_backend.workspace.migrations import migrate
 from ml_backend.workspace.models import ModelState, ModelStore
 from ml_backend.workspace.paths import START, Paths
+from ml_backend.workspace.places import PlaceStore
 from ml_backend.workspace.questions import QuestionStore
 from ml_backend.workspace.shown import ShownStore
 from ml_backend.workspace.state import Published, WorkspaceState
@@ -34,6 +35,7 @@ class Workspace:
         self.keys = Keys(paths)
         self.crops = CropStore(self.database, paths.crops)
         self.tracks = TrackStore(self.database)
+        self.places = PlaceStore(self.database)
         self.log = Log(self.database)
         self.questions = QuestionStore(self.database, self.state, self.log)
         self.shown = ShownStore(self.database)

@@ -21,8 +21,8 @@ def without_held_out(identities: Ints, labels: Labels) -> Ints:
 def score_held_out(embeddings: Floats, labels: Labels, cameras: Ints) -> Retrieval | None:
     """Search all labelled crops for each held-out one. None while there are too few to judge by."""
     identity, cameras = labels.identity[: len(embeddings)], cameras[: len(embeddings)]
-    # A crop without a camera is its own camera, so it cannot be its own match.
-    views = np.where(cameras == NO_CAMERA, -2 - np.arange(len(cameras)), cameras)
+    # Without a camera, a track stands in for one: its frames are too alike to count as matches for each other.
+    views = np.where(cameras == NO_CAMERA, -2 - labels.tracks.lead[: len(cameras)], cameras)
     pool = Crops(embeddings, identity, views)
     # Someone who was merged with another number may have been trained on under that one.
     unseen = [number for number in _NUMBERS if labels.merges.group(number) <= _NUMBERS]

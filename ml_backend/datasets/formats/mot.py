@@ -147,4 +147,4 @@ def _read_sequence(sequence: Sequence, reading: Reading) -> Dataset:
     return cut_dataset("", path, boxes, reading)
 
 
-FORMATS = [Format("mot", find, Writer(lay_out, takes_unlabelled=True))]
+FORMATS = [Format("mot", find, Writer(lay_out, can_split=False, takes_unlabelled=True))]

@@ -1,4 +1,4 @@
-"""Telling from the colours of clothes when a track has jumped to someone else.
+"""Telling from movement and the colours of clothes when a track has jumped to someone else.
 
 A cut too many costs one more question. A cut too few puts two people under one answer, so doubt means a cut.
 """
@@ -12,8 +12,10 @@ from ml_backend.core.arrays import Floats
 
 _BANDS, _LEVELS = 4, 6
 _REMEMBERED = 3
-# Distances between looks, from 0 to 1: after a crossing or a gap, and in plain view.
-_MOST_CHANGE_IN_DOUBT, _MOST_CHANGE = 0.40, 0.50
+# Between two looks, from 0 to 1.
+_MOST_CHANGE = 0.38
+# From where a steady walk would have led, in body heights.
+_MOST_SWERVE = 0.45
 # How much farther anyone else who was near must look.
 _MARGIN = 1.25
 
@@ -31,21 +33,23 @@ class Sighting:
 class Walk:
     """A track under way."""
 
-    last_step: int
     sightings: list[Sighting] = field(default_factory=list)
     looks: list[Floats] = field(default_factory=list)  # the last few clear ones
     rivals: dict[int, list[Floats]] = field(default_factory=dict)  # the looks of those met since then
-    is_in_doubt: bool = False
 
-    def meet(self, others: dict[int, "Walk"], was_lost: bool) -> None:
+    def meet(self, others: dict[int, "Walk"]) -> None:
         self.rivals = {track: other.looks for track, other in others.items() if other.looks} | self.rivals
-        self.is_in_doubt |= was_lost or bool(others)
 
-    def add(self, sighting: Sighting, step: int) -> None:
+    def add(self, sighting: Sighting) -> None:
         self.sightings.append(sighting)
-        self.last_step, self.is_in_doubt = step, sighting.look is None
         if sighting.look is not None:
             self.looks, self.rivals = [*self.looks, sighting.look][-_REMEMBERED:], {}
+
+    def expected(self, frame: int) -> Floats:
+        """Its box, if it goes on as it went."""
+        before, last = self.sightings[-2:][0], self.sightings[-1]
+        speed = (_centre(last.edges) - _centre(before.edges)) / max(1, last.frame - before.frame)
+        return last.edges + np.tile(speed * (frame - last.frame), 2)
 
     def while_sure(self) -> list[Sighting]:
         """Up to the last clear sighting. The boxes after it could be anybody's."""
@@ -54,14 +58,18 @@ class Walk:
 
 
 def has_switched(walk: Walk, sighting: Sighting) -> bool:
+    if len(walk.sightings) > 1:
+        swerve = np.linalg.norm(_centre(walk.expected(sighting.frame)) - _centre(sighting.edges))
+        if swerve > _MOST_SWERVE * (sighting.edges[3] - sighting.edges[1]):
+            return True
     if sighting.look is None:
         return False
     if not walk.looks:
         return bool(walk.sightings)
     change = _distance(sighting.look, walk.looks)
-    if any(_distance(sighting.look, looks) < _MARGIN * change for looks in walk.rivals.values()):
-        return True
-    return change > (_MOST_CHANGE_IN_DOUBT if walk.is_in_doubt else _MOST_CHANGE)
+    return change > _MOST_CHANGE or any(
+        _distance(sighting.look, own) < _MARGIN * change for own in walk.rivals.values()
+    )
 
 
 def look_of(frame: Image.Image, edges: Floats) -> Floats:
@@ -74,6 +82,10 @@ def look_of(frame: Image.Image, edges: Floats) -> Floats:
     red, green, blue = np.moveaxis((1 - np.abs(levels - np.arange(_LEVELS))).clip(0), 2, 0)
     counts = np.einsum("bpi,bpj,bpk->bijk", red, green, blue).reshape(_BANDS, -1)
     return np.asarray(np.sqrt(counts / counts.sum(axis=1, keepdims=True)), dtype=np.float32)
+
+
+def _centre(edges: Floats) -> Floats:
+    return (edges[:2] + edges[2:]) / 2
 
 
 def _distance(look: Floats, others: list[Floats]) -> float:

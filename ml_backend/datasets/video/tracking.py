@@ -42,17 +42,17 @@ def follow(detections: Detections, skip: Callable[[Path, str], None]) -> Iterato
         coarse = np.asarray(frame.resize((32, 18), Image.Resampling.BOX), dtype=np.int16)
         if shot is None or before is None or np.abs(coarse - before).mean() > _NEW_SHOT:
             yield from shot.end() if shot else ()
-            shot = _Shot(footage.rate / footage.stride)
+            shot = _Shot(footage.rate, footage.stride)
         before = coarse
         yield from shot.step(number, frame, boxes)
     yield from shot.end() if shot else ()
 
 
 class _Shot:
-    def __init__(self, looks_a_second: float) -> None:
+    def __init__(self, rate: float, stride: int) -> None:
         # Buffered boxes still overlap when someone has walked their own width between two looks.
         self._tracker = CBIoUTracker(
-            frame_rate=looks_a_second,
+            frame_rate=rate / stride,
             lost_track_buffer=round(30 * _LOST_SECONDS),
             track_activation_threshold=_CONFIDENT,
             high_conf_det_threshold=_CONFIDENT,
@@ -62,41 +62,46 @@ class _Shot:
             minimum_iou_threshold_first_assoc=0.15,
             minimum_iou_threshold_unconfirmed_assoc=0.15,
         )
-        self._patience = looks_a_second * _LOST_SECONDS + 2
+        self._stride, self._patience = stride, rate * _LOST_SECONDS + 2 * stride
         self._walks: dict[int, Walk] = {}
-        self._step = -1
+        self._steps = 0
 
     def step(self, number: int, frame: Image.Image, boxes: Floats) -> Iterator[Track]:
-        self._step += 1
+        self._steps += 1
         boxes = _whole_people(boxes)
         found = self._tracker.update(Boxes(xyxy=boxes[:, :4], confidence=boxes[:, 4]))
-        edges, ids = found.xyxy.astype(np.float32), [] if found.tracker_id is None else found.tracker_id.tolist()
+        ids = [] if found.tracker_id is None else found.tracker_id.tolist()
         confidences = np.ones(len(ids)) if found.confidence is None else found.confidence
-        covered = _covered(edges)
+        # Someone who has just gone missing is probably inside another's box.
+        missing = {
+            track: walk.expected(number)
+            for track, walk in self._walks.items()
+            if track not in ids and number - walk.sightings[-1].frame == self._stride
+        }
+        edges = np.array([*found.xyxy, *missing.values()], dtype=np.float32).reshape(-1, 4)
+        covered, everyone = _covered(edges), [*ids, *missing]
         for place, track in enumerate(ids):
             if track >= 0:
                 is_clear = confidences[place] >= _CONFIDENT and covered[place].max() < _CROWDED
                 look = look_of(frame, edges[place]) if is_clear else None
                 at_edge = bool((edges[place, :2] < 2).any() or (edges[place, 2:] > np.array(frame.size) - 2).any())
-                sighting = Sighting(number, edges[place], float(confidences[place]), at_edge, look)
-                near = [ids[other] for other in np.flatnonzero(covered[place] + covered[:, place] > 0)]
-                yield from self._extend(track, sighting, near)
-        for track in [track for track, walk in self._walks.items() if self._step - walk.last_step > self._patience]:
-            yield Track(self._walks.pop(track).sightings)
+                near = [everyone[other] for other in np.flatnonzero(covered[place] > 0)]
+                yield from self._extend(track, Sighting(number, edges[place], confidences[place], at_edge, look), near)
+        for track in [each for each, walk in self._walks.items() if number - walk.sightings[-1].frame > self._patience]:
+            yield Track(self._walks.pop(track).while_sure())
 
     def _extend(self, track: int, sighting: Sighting, near: list[int]) -> Iterator[Track]:
-        walk = self._walks.setdefault(track, Walk(self._step))
-        was_lost = self._step - walk.last_step > 1
+        walk = self._walks.setdefault(track, Walk())
         # Whoever was lost may have been hidden by anyone, or have left as another came.
-        others = self._walks if was_lost else near
-        walk.meet({other: self._walks[other] for other in others if other != track and other in self._walks}, was_lost)
+        was_lost = walk.sightings and sighting.frame - walk.sightings[-1].frame > self._stride
+        walk.meet({other: own for other, own in self._walks.items() if other != track and (was_lost or other in near)})
         if has_switched(walk, sighting) or len(walk.sightings) >= _MOST_SIGHTINGS:
             yield Track(walk.while_sure())
-            walk = self._walks[track] = Walk(self._step)
-        walk.add(sighting, self._step)
+            walk = self._walks[track] = Walk()
+        walk.add(sighting)
 
     def end(self) -> Iterator[Track]:
-        return (Track(walk.sightings, is_still=self._step == 0) for walk in self._walks.values())
+        return (Track(walk.while_sure(), is_still=self._steps == 1) for walk in self._walks.values())
 
 
 def _covered(edges: Floats) -> Floats:
