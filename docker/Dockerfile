@@ -2,7 +2,9 @@
 FROM python:3.12-slim
 
 # The torch wheels bring CUDA with them, so the one image serves CPUs and GPUs.
-RUN --mount=type=bind,target=/source pip install --no-cache-dir /source \
+# The tracker brings OpenCV's desktop build, whose libraries this image lacks.
+RUN --mount=type=bind,target=/source pip install --no-cache-dir "/source[video]" \
+    && pip install --no-cache-dir --force-reinstall --no-deps opencv-python-headless \
     && useradd --uid 1000 --create-home reid \
     && install -d -o reid -g reid -m 700 /workspaces /home/reid/.cache
 

@@ -8,6 +8,7 @@ from typing import Annotated
 
 import typer
 from rich.console import Console
+from rich.markup import escape
 from rich.progress import Progress as Bars
 from rich.progress import TaskID
 
@@ -27,8 +28,12 @@ _LOG_EVERY_SECONDS = 30
 
 
 def say(text: str, *, err: bool = False) -> None:
-    """File names and servers' replies end up here, so control characters are spelled out."""
-    typer.echo("".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text), err=err)
+    typer.echo(_printable(text), err=err)
+
+
+def _printable(text: str) -> str:
+    """File names and servers' replies end up on the terminal, so control characters are spelled out."""
+    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
 
 
 @contextmanager
@@ -41,7 +46,7 @@ def progress_bars() -> Iterator[Progress]:
     def report(what: str, done: int, total: int) -> None:
         nonlocal last_line
         if what not in tasks:
-            tasks[what] = bars.add_task(what, total=total)
+            tasks[what] = bars.add_task(escape(_printable(what)), total=total)
         bars.update(tasks[what], completed=done, total=total)
         if done >= total:
             bars.remove_task(tasks.pop(what))

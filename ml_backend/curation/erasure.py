@@ -72,7 +72,7 @@ def _numbers_to_forget(labels: Labels, log: Log, chosen: set[int], people: set[i
 
 
 def erase_files(session: Session) -> None:
-    """The pictures, their decoded pixels, their embeddings, the detector's boxes, and every model but the one in use."""
+    """The pictures, their decoded pixels and embeddings, the detections, and every model but the one in use."""
     workspace, paths = session.workspace, session.workspace.paths
     erasure = workspace.state.erasure
     if not erasure.files_on_disk:

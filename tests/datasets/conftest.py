@@ -8,12 +8,12 @@ from ml_backend.datasets.layouts import read_dataset, reading_with
 
 @pytest.fixture
 def read():
-    """`read.skipped` holds what the last call left out."""
+    """`read.skipped` holds what the last call left out, and `read.guesses` what it guessed."""
     with ExitStack() as stack:
 
         def read(path, **options):
             reading = stack.enter_context(reading_with(Options(**options)))
-            read.skipped = reading.skipped
+            read.skipped, read.guesses = reading.skipped, reading.guesses
             return read_dataset(path, reading)
 
         yield read

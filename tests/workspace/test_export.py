@@ -26,6 +26,8 @@ def reid(drawn, tmp_path_factory):
     crops = shutil.copytree(drawn / "bounding_box_train", folder / "crops")
     for path in list(crops.glob("*_c1s1_000001_*")):
         path.rename(crops / f"0000_c1s1_{path.name}")
+    # Beside junk, person 0 is nobody.
+    (crops / "-1_c1s1_0_0.jpg").touch()
     reid = Reid(folder / "workspace")
     reid("import", crops)
     reid("name", 1, '=HYPERLINK("x")')

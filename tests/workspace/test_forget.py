@@ -31,6 +31,8 @@ def trained(drawn, tmp_path_factory):
     crops = shutil.copytree(drawn / "bounding_box_train", folder / "crops")
     for path in list(crops.glob("*_c1s1_000001_*")):
         path.rename(crops / f"0000_c1s1_{path.name}")
+    # Beside junk, person 0 is nobody.
+    (crops / "-1_c1s1_0_0.jpg").touch()
     reid("import", crops)
     reid("train")
     reid("train")

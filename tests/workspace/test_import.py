@@ -84,12 +84,13 @@ def test_an_interrupted_import_resumes(reid, drawn, monkeypatch):
 def test_a_dry_run_says_what_it_found_and_makes_no_workspace(reid, drawn, tmp_path):
     copy = shutil.copytree(drawn, tmp_path / "copy")
     (copy / "bounding_box_train" / "0001_c1s1_9_0.jpg").touch()
-    done = reid.attempt("import", copy, "--dry-run")
+    done = reid.attempt("import", copy, "--dry-run", "--sheet", tmp_path / "sheet.png")
     assert "as Market-1501." in done.out
     assert "pool    145 crops, 24 identities, 3 cameras" in done.out
     assert "query   24 crops, 8 identities, 3 cameras; not imported" in done.out
     assert "0001_c1s1_9_0.jpg: it is not a JPEG" in done.err
     assert not reid.workspace.exists()
+    assert Image.open(tmp_path / "sheet.png").height > 24 * 120 // 4
 
 
 def test_junk_is_left_out_and_a_distractor_is_nobody(reid, tmp_path):

@@ -23,7 +23,8 @@ def find(survey: Survey) -> Iterator[Candidate]:
     if root.name.lower() in ("person", "pedestrian") and all(map(_TRACK.fullmatch, folders)):
         root, folders = root.parent, {root.name: survey.images}
     is_plain = any(map(is_people, folders)) and 2 * sum(map(is_class, folders)) >= len(folders) and "" not in folders
-    if (is_plain and not names_fit(survey.images)) or survey.asks_for("classes") or survey.options.classes:
+    is_named = not folders.keys().isdisjoint((survey.options.classes or ",").split(",")) and "" not in folders
+    if (is_plain and not names_fit(survey.images)) or is_named or survey.asks_for("classes"):
         yield Candidate(root, partial(_read, root, folders), Evidence.CONTENT, "a folder for each class")
 
 

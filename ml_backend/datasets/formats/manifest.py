@@ -1,6 +1,7 @@
 """A CSV manifest: a row for each crop, with its file and whatever else is known."""
 
 import os
+import re
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -126,7 +127,7 @@ def _rows(table: Table, boxes: BoxColumns | None, pictures: Pictures, reading: R
             raise ReidError(f"Line {line} of {path} has the split “{row['split']}”. Use train, query or gallery.")
         folder = reading.options.images or path.parent
         file = _locate(row["file"], folder) or _locate(row["copy"], folder)
-        if file is None and boxes and places["footage"] is None and row["file"]:
+        if file is None and boxes and places["footage"] is None and re.fullmatch(r"[^/\\]+", row["file"]):
             # A file of boxes often names its pictures without their folder.
             if (file := pictures.find(row["file"], path)) is None:
                 continue
@@ -152,6 +153,13 @@ def _roles(table: Table, boxes: BoxColumns | None, reading: Reading) -> dict[str
         if options.classes or any(map(is_people, values)) or (boxes and any(map(is_class, values))):
             reading.guess("The column “label” holds classes. If it holds people, give --identity-from label.")
             places["class"], places["person"] = label, None if places["person"] == label else places["person"]
+        elif boxes and places["person"] == label and not options.identity_from and "footage" not in header:
+            if all(value.isdecimal() for value in values - {""}) and not options.hide_labels:
+                raise ReidError(
+                    f"The column “label” in {path} could number people or classes. "
+                    "Give --identity-from label, or --class and the number that people have."
+                )
+            reading.guess("The column “label” holds identities. If it holds classes, give --class.")
     if options.identity_from:
         places["person"] = place_of([letters(options.identity_from)], header)
         if places["person"] is None and options.identity_from != "none":

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from ml_backend.datasets.dataset import Dataset, Reading
-from ml_backend.datasets.file_names import named, names_fit, records
+from ml_backend.datasets.file_names import names_fit, records
 from ml_backend.datasets.format import Candidate, Evidence, Format, Writer
 from ml_backend.datasets.images import image_files
 from ml_backend.datasets.items import Item, Layout, Part, numbered, part_called
@@ -51,9 +51,12 @@ def read(root: Path, reading: Reading) -> Dataset:
 def _read_names(folder: Path, paths: list[Path], reading: Reading) -> Dataset:
     """One split's folder, or any folder of files named that way, as the pool."""
     root, is_gallery = folder.parent if folder.name == TRAIN else folder, folder.name == GALLERY
-    if is_gallery and any(record and record.person == "0" for record in map(named, paths)):
+    pool = records(paths, reading, is_gallery=is_gallery)
+    if is_gallery:
         reading.guess(f"Person 0 in {GALLERY} stands for distractors, and gets no label.")
-    return Dataset("Market-1501's file names", str(root), records(paths, reading, is_gallery=is_gallery))
+    elif any(record.person == "0" for record in pool):
+        reading.guess("Person 0 is a person like the others. If it stands for no label, import those files apart.")
+    return Dataset("Market-1501's file names", str(root), pool)
 
 
 def lay_out(items: list[Item], folder: Path) -> Layout:

@@ -31,11 +31,14 @@ def find(survey: Survey) -> Iterator[Candidate]:
 
 
 def _read(survey: Survey, pictures: Pictures, files: list[Path], reading: Reading) -> Dataset:
-    lines = {file: list(_lines(file)) for file in files}
+    lines = {file: list(_lines(file)) if pictures.has(file.stem) else [] for file in files}
     rows = [numbers for own in lines.values() for _, numbers in own]
     # JDE and FairMOT put the track before the box, and Ultralytics after it and any confidence.
     is_first = all(len(row) == 6 and row[1].is_integer() for row in rows) and any(row[5] % 1 for row in rows)
-    is_last = all(len(row) in (6, 7) and row[-1].is_integer() for row in rows) and any(row[-1] > 1 for row in rows)
+    longest = max(map(len, rows), default=0)
+    ids = [row[-1] for row in rows if len(row) == longest and longest in (6, 7)]
+    could_be_confidences = longest == 6 and set(ids) == {1}
+    is_last = bool(ids) and not could_be_confidences and all(each >= 1 and each.is_integer() for each in ids)
     if is_first or is_last:
         reading.guess(f"The {'second' if is_first else 'last'} number of each line is a track.")
     boxes, known = [], dict[Path, tuple[dict[int, str], bool]]()
@@ -47,7 +50,7 @@ def _read(survey: Survey, pictures: Pictures, files: list[Path], reading: Readin
             known[file.parent] = _description(file.parent, pictures.folder)
         names, has_poses = known[file.parent]
         for number, row in own:
-            track = int(row.pop(1 if is_first else -1)) if is_first or is_last else -1
+            track = int(row.pop(1 if is_first else -1)) if (is_first or is_last) and len(row) == longest else -1
             edges = _edges(row[1:], has_poses, f"Line {number} of {file}")
             key = f"{pictures.scope(file.parent, picture)}:{re.sub('[0-9]+$', '', file.stem)}:{track}"
             kind = names.get(int(row[0]), str(int(row[0])))

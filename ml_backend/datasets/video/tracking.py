@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import tee
+from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -34,11 +34,9 @@ class Track:
 def follow(detections: Detections, skip: Callable[[Path, str], None]) -> Iterator[Track]:
     """Each track as it ends. One that probably jumped to someone else ends there."""
     footage = detections.search.footage
-    listed, numbers = tee(detections)
-    shot, before = None, None
-    # A frame that could not be decoded when it was searched has no line.
-    for number, frame in footage.frames((number for number, _ in numbers), skip):
-        boxes = next(own for searched, own in listed if searched == number)
+    searched, shot, before = iter(detections), None, None
+    for number, frame in footage.frames(count(1, footage.stride), skip):
+        boxes = next((own for each, own in searched if each == number), np.empty((0, 5), np.float32))
         coarse = np.asarray(frame.resize((32, 18), Image.Resampling.BOX), dtype=np.int16)
         if shot is None or before is None or np.abs(coarse - before).mean() > _NEW_SHOT:
             yield from shot.end() if shot else ()

@@ -12,6 +12,8 @@ from ml_backend.datasets.video.tracking import follow
 MOST_VIEWS = 6
 _LEAST_VIEWS = 2
 _LEAST_HEIGHT = 32
+# A video's stated length is an estimate.
+_MOSTLY = 0.95
 
 
 def views_and_trails(detections: Detections, camera: str, reading: Reading) -> tuple[list[Box], dict[str, Trail]]:
@@ -30,6 +32,10 @@ def views_and_trails(detections: Detections, camera: str, reading: Reading) -> t
             views.append(Box(picture, (left, top, right, bottom), frame=view.frame, camera=camera, track=name))
         reading.progress(*footage.step("Tracking", clear[-1].frame))
     reading.progress(*footage.step("Tracking"))
+    if not files and (last := detections.last_frame()) + footage.stride < _MOSTLY * footage.length:
+        reading.skip(
+            f"frames {last + 1:,} to {footage.length:,} of {footage.path}", "the video is damaged or cut short"
+        )
     if brief:
         reading.skip(f"{brief:,} tracks in {footage.path}", "they were seen clearly only once")
     return views, trails
