@@ -59,11 +59,13 @@ def around(points: Iterable[Sequence[float]]) -> Edges:
 
 def centre_turned(edges: Edges, rotation: float) -> Edges:
     """For a box that turns about its centre: the edges from which it turns about its top left corner."""
+    if not rotation:
+        return edges
     left, top, right, bottom = edges
     width, height, turn = right - left, bottom - top, math.radians(rotation)
     left += (width - width * math.cos(turn) + height * math.sin(turn)) / 2
     top += (height - width * math.sin(turn) - height * math.cos(turn)) / 2
-    return edges_of((left, top, width, height), BoxStyle.XYWH) if rotation else edges
+    return edges_of((left, top, width, height), BoxStyle.XYWH)
 
 
 def stated_size(width: str | float | None, height: str | float | None) -> tuple[float, float] | None:

@@ -49,7 +49,7 @@ def choose_classes(kinds: Iterable[str | None], where: object, reading: Reading,
         reading.guess(f"Class {min(kept)} is people. If not, give --class.")
     for kind, count in sorted(counts.items()):
         if kind not in kept:
-            reading.skip(f"{count:,} of class {kind} in {where}", f"--class is {','.join(sorted(kept))}")
+            reading.skip(f"{count:,} of class {kind} in {where}", f"only {', '.join(sorted(kept))} is kept (--class)")
     return kept
 
 

@@ -1,7 +1,6 @@
 """Finding the picture that a file of boxes names, and making a dataset of the boxes on them."""
 
 import re
-import unicodedata
 from collections import defaultdict
 from functools import cached_property
 from os.path import relpath
@@ -14,6 +13,7 @@ from ml_backend.datasets.dataset import Dataset, Reading
 from ml_backend.datasets.files import walk
 from ml_backend.datasets.frames import is_video
 from ml_backend.datasets.images import is_image
+from ml_backend.datasets.spelling import tidied
 from ml_backend.datasets.survey import Survey
 from ml_backend.errors import ReidError
 
@@ -56,7 +56,7 @@ class Pictures:
 
     def find(self, name: str, listed_in: Path) -> Path | None:
         """By its name, with or without an extension. Of several, the one whose folders fit best."""
-        named = PurePosixPath(name.replace("\\", "/"))
+        named = PurePosixPath(name.strip().replace("\\", "/"))
         stem = _plain(named.stem if is_image(Path(named)) or is_video(Path(named)) else named.name)
         spellings = stem, unquote(stem), _UPLOAD_PREFIX.sub("", unquote(stem))
         found = next((self._by_stem[each] for each in spellings if each in self._by_stem), [])
@@ -117,4 +117,4 @@ def _in_common(one: tuple[str, ...], other: tuple[str, ...]) -> int:
 
 
 def _plain(name: str) -> str:
-    return unicodedata.normalize("NFC", name).casefold()
+    return tidied(name).casefold()

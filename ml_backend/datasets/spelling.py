@@ -17,9 +17,17 @@ def tidied(name: str) -> str:
 
 
 def name_in(cell: object) -> str | None:
-    """A spreadsheet or pandas may have saved 7 as 7.0."""
+    """A spreadsheet or pandas may have saved 7 as 7.0, or as 7.00E+00."""
     name = re.sub(r"^(-?\d+)[.,]00?$", r"\1", tidied(str(cell)))
+    if re.fullmatch(r"\d(\.\d+)?[Ee]\+0[0-5]", name) and float(name).is_integer():
+        name = str(int(float(name)))
     return None if name.lower() in _EMPTY else name
+
+
+def class_in(cell: object) -> str | None:
+    """A class that is called "unknown" is still a class."""
+    name = unicodedata.normalize("NFKC", name_in(cell) or tidied(str(cell)))
+    return None if cell is None or name in ("", "-1") else name
 
 
 def refuse_two_spellings(people: Iterable[str | None], where: object) -> None:

@@ -13,6 +13,7 @@ from ml_backend.datasets.spelling import tidied
 
 Json = dict[str, Any]
 _PERSON = re.compile(r"person|people|pedestrian|human", re.IGNORECASE)
+_MOST_PERCENT = 10_000
 _VALUE_FIELDS = ("rectanglelabels", "labels", "choices", "text", "number", "taxonomy")
 
 
@@ -24,6 +25,9 @@ class Region:
     rectangle: tuple[float, ...] | None  # left, top, width and height in percent, then the rotation
     values: dict[str, str]  # by control
     label_control: str | None = None  # the one that it was drawn with
+
+    def person(self, control: str | None) -> str | None:
+        return None if control is None else self.values.get(control)
 
     def box_on(self, picture: Path) -> Box:
         *percents, rotation = self.rectangle or (0, 0, 100, 100, 0)
@@ -51,9 +55,11 @@ def regions_of(task: Json, image_key: str, has_boxes: bool, reading: Reading) ->
     drawn_with: dict[object, str] = {}
     for place, result in enumerate(results):
         value, key = result["value"], result.get("id", place) if has_boxes else None
-        box = [value.get(side) for side in ("x", "y", "width", "height")] + [value.get("rotation") or 0]
-        if all(isinstance(number, int | float) for number in box):
-            boxes[key] = tuple(round(float(number), 3) for number in box)
+        if "width" in value:
+            try:
+                boxes[key] = _rectangle(value)
+            except (KeyError, ValueError, TypeError):
+                reading.skip(f"a rectangle of task {task['id']}", "it is not four numbers")
         if text := _text(next((value[field] for field in _VALUE_FIELDS if field in value), None)):
             values.setdefault(key, {})[str(result.get("from_name"))] = text
             if "rectanglelabels" in value or "labels" in value:
@@ -95,6 +101,13 @@ def _identity_control(texts: dict[str, set[str]], wanted: str | None, where: obj
     if wanted is None and (len(likely) == 1 or not texts):
         return likely[0] if likely else None
     raise identity_question(where, wanted, texts)
+
+
+def _rectangle(value: Json) -> tuple[float, ...]:
+    numbers = [float(value[side]) for side in ("x", "y", "width", "height")] + [float(value.get("rotation") or 0)]
+    if not all(abs(number) < _MOST_PERCENT for number in numbers):
+        raise ValueError
+    return tuple(round(number, 3) for number in numbers)
 
 
 def _is_copied(annotation: Json) -> bool:

@@ -12,6 +12,7 @@ from ml_backend.datasets.classes import choose_classes
 from ml_backend.datasets.columns import BoxColumns, box_columns, letters, place_of
 from ml_backend.datasets.dataset import BoxStyle, Reading
 from ml_backend.datasets.files import head_of
+from ml_backend.datasets.spelling import class_in
 from ml_backend.datasets.texts import read_text
 from ml_backend.errors import ReidError
 
@@ -100,7 +101,8 @@ def _people(lines: list[Line], path: Path, reading: Reading, *, is_truth: bool) 
 def _rows(text: str) -> Iterator[tuple[int, list[str]]]:
     for number, line in enumerate(text.splitlines(), 1):
         is_comment, line = line.startswith("#"), line.lstrip("#").rstrip(" \t,;|").lstrip(" ")
-        delimiter = next((each for each in ";\t|," if each in re.sub('"[^"]*"', "", line)), None)
+        unquoted = re.sub('"[^"]*"', "", line)
+        delimiter = next((each for each in ";\t|," if unquoted.count(each) >= 2), None)
         cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True)) if delimiter else line.split()
         cells = [cell.strip().strip("'\"") for cell in cells]
         if any(cells) and (not is_comment or _named_order(cells)):
@@ -163,7 +165,7 @@ def _line(cells: list[str], order: _Order, where: str) -> Line:
         _number(text) if _is_number(text) else None for text in map(cell, (order.flag, order.visibility))
     )
     kind = str(int(_number(cell(order.kind)))) if _is_whole(cell(order.kind)) else cell(order.kind)
-    return Line(int(frame), int(track), box, flag, None if kind in ("", "-1") else kind, visibility)
+    return Line(int(frame), int(track), box, flag, class_in(kind), visibility)
 
 
 def _number(cell: str) -> float:

@@ -70,7 +70,7 @@ def _fetch(
             found[0].save(path := reading.scratch / f"{done}.bmp")
             place = Place(footage, None, found[1]) if region.rectangle else None
         camera = region.camera or reading.options.camera
-        yield Record(path, region.values.get(control or ""), camera, origin=source, place=place)
+        yield Record(path, region.person(control), camera, origin=source, place=place)
         reading.progress("Fetching", done, len(regions))
 
 

@@ -53,7 +53,7 @@ def test_what_is_no_visible_pedestrian_is_left_out_and_a_box_is_clipped(read, tm
     lines = ["1,1,-9,51,24,60,1,1,1", "1,2,1,1,24,48,0,1,1", "1,3,1,1,24,48,1,3,1", "1,4,1,1,24,48,1,1,0.1"]
     [record] = read(write_mot(tmp_path, [*lines, "1,-1,1,1,24,48,1,1,1", "1,5,158,1,24,48,1,1,1"])).pool
     assert Image.open(record.path).size == (14, 46)
-    reasons = "--class is 1", "in no track", "marked as ignored", "is visible", "inside the frame"
+    reasons = "only 1 is kept (--class)", "in no track", "marked as ignored", "is visible", "inside the frame"
     assert [(what[:2], why.endswith(end)) for (what, why), end in zip(read.skipped, reasons, strict=True)] == [
         ("1 ", True)
     ] * 5

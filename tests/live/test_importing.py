@@ -55,7 +55,7 @@ def test_boxes_come_with_their_identities_and_a_repeat_brings_only_what_is_new(u
     before = api.tasks()
     done = reid.attempt("import", "--project", api.project)
     assert "rectangles, with identities from “person_id”" in done.out, done.err
-    assert ("labelled Car" in done.err, "nobody has drawn" in done.err, api.tasks() == before) == (True, True, True)
+    assert ("of class Car" in done.err, "nobody has drawn" in done.err, api.tasks() == before) == (True, True, True)
     with Workspace.open(reid.workspace) as workspace:
         crop_of = {source.path: workspace.crops.file_of(source.crop) for source in workspace.crops.sources()}
         stored = {

@@ -9,7 +9,7 @@ from ml_backend.datasets.boxes import Box, centre_turned, edges_of, stated_size
 from ml_backend.datasets.dataset import BoxStyle, Dataset, Reading
 from ml_backend.datasets.format import Candidate, Format
 from ml_backend.datasets.pictures import Pictures
-from ml_backend.datasets.spelling import name_in
+from ml_backend.datasets.spelling import class_in, name_in
 from ml_backend.datasets.survey import Survey
 from ml_backend.datasets.texts import expecting, read_json
 
@@ -38,10 +38,10 @@ def _read(survey: Survey, files: list[Path], reading: Reading) -> Dataset:
 
 
 def _boxes(path: Path, content: dict[str, Any], pictures: Pictures, reading: Reading) -> Iterator[Box]:
-    classes = {str(each["id"]): str(each["name"]) for each in content.get("categories") or []}
-    images, found, crowds = {str(each["id"]): each for each in content["images"]}, {}, 0
+    classes = {class_in(each["id"]): class_in(each["name"]) for each in content.get("categories") or []}
+    images, found, crowds = {name_in(each["id"]): each for each in content["images"]}, {}, 0
     for each in content["annotations"]:
-        image, kind = images[str(each["image_id"])], name_in(each.get("category_id"))
+        image, kind = images[name_in(each["image_id"])], class_in(each.get("category_id"))
         if int(each.get("iscrowd") or 0) or int(each.get("ignore") or 0) or not each.get("bbox"):
             crowds += 1
             continue
@@ -56,7 +56,7 @@ def _boxes(path: Path, content: dict[str, Any], pictures: Pictures, reading: Rea
                 centre_turned(edges_of(each["bbox"], reading.options.boxes or BoxStyle.XYWH), rotation),
                 stated_size=stated_size(image.get("width"), image.get("height")),
                 rotation=rotation,
-                kind=classes.get(kind or "", kind),
+                kind=classes.get(kind, kind),
                 attributes={key: value for key, value in fields.items() if key not in _NO_ATTRIBUTES},
                 camera=name_in(image.get("camera", image.get("camera_id", image.get("cam_id")))),
                 track=track and f"{pictures.scope(path, picture)}:{image.get('video_id')}:{track}",

@@ -12,7 +12,7 @@ from ml_backend.datasets.files import in_natural_order
 from ml_backend.datasets.format import Candidate, Format
 from ml_backend.datasets.frames import is_video
 from ml_backend.datasets.pictures import Pictures
-from ml_backend.datasets.spelling import name_in
+from ml_backend.datasets.spelling import class_in
 from ml_backend.datasets.survey import Survey
 from ml_backend.datasets.texts import expecting, read_xml
 from ml_backend.errors import ReidError
@@ -56,7 +56,7 @@ def _in_tracks(path: Path, root: Element, pictures: Pictures) -> Iterator[Box]:
                     _box(shape, picture),
                     stated_size=size,
                     frame=frame + 1,
-                    kind=name_in(track.get("label")),
+                    kind=class_in(track.get("label")),
                     camera=picture.stem if is_video(picture) else None,
                     track=f"{pictures.scope(path, picture)}:{track.attrib['id']}",
                 )
@@ -99,7 +99,7 @@ def _box(shape: Element, picture: Path) -> Box:
     else:
         edges = around([float(n) for n in point.split(",")] for point in shape.attrib["points"].split(";"))
     attributes = {each.attrib["name"]: each.text for each in shape.findall("attribute")}
-    return Box(picture, edges, rotation=rotation, kind=name_in(shape.get("label")), attributes=attributes)
+    return Box(picture, edges, rotation=rotation, kind=class_in(shape.get("label")), attributes=attributes)
 
 
 FORMATS = [Format("cvat", find)]

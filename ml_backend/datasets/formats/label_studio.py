@@ -39,10 +39,10 @@ def _read(survey: Survey, path: Path, reading: Reading) -> Dataset:
     with expecting(path, "an export of Label Studio"):
         regions = _regions(path, reading)
     regions, control = people_in(regions, path, reading)
-    refuse_two_spellings((region.values.get(control or "") for region in regions), path)
+    refuse_two_spellings((region.person(control) for region in regions), path)
     pictures = Pictures(survey)
     files = {image: pictures.find(_file_in(image), path) for image in dict.fromkeys(r.image for r in regions)}
-    found = [(region, file, region.values.get(control or "")) for region in regions if (file := files[region.image])]
+    found = [(region, file, region.person(control)) for region in regions if (file := files[region.image])]
     pictures.note_missing(bool(found), reading)
     layout = "an export of Label Studio" + (f", with identities from “{control}”" if control else "")
     if any(region.rectangle for region in regions):

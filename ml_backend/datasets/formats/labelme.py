@@ -8,7 +8,7 @@ from ml_backend.datasets.boxes import Box, around, stated_size
 from ml_backend.datasets.dataset import Dataset, Reading
 from ml_backend.datasets.format import Candidate, Format
 from ml_backend.datasets.pictures import Pictures
-from ml_backend.datasets.spelling import name_in
+from ml_backend.datasets.spelling import class_in
 from ml_backend.datasets.survey import Survey
 from ml_backend.datasets.texts import expecting, read_json
 
@@ -29,7 +29,7 @@ def _read(survey: Survey, files: list[Path], reading: Reading) -> Dataset:
                 size = stated_size(content.get("imageWidth"), content.get("imageHeight"))
                 for shape in shapes:
                     attributes = {key: shape.get(key) for key in ("group_id", "description")}
-                    edges, kind = around(shape["points"]), name_in(shape["label"])
+                    edges, kind = around(shape["points"]), class_in(shape["label"])
                     boxes.append(Box(picture, edges, stated_size=size, kind=kind, attributes=attributes))
     return pictures.dataset("LabelMe boxes", boxes, reading)
 

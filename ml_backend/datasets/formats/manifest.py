@@ -20,7 +20,7 @@ from ml_backend.datasets.frame_numbers import first_frame_of_video
 from ml_backend.datasets.frames import frame_size, is_video
 from ml_backend.datasets.items import Item, Layout, Part, part_called
 from ml_backend.datasets.pictures import Pictures
-from ml_backend.datasets.spelling import name_in, refuse_two_spellings
+from ml_backend.datasets.spelling import class_in, name_in, refuse_two_spellings
 from ml_backend.datasets.studio_tasks import holds_rectangles
 from ml_backend.datasets.survey import TABLE_SUFFIXES, Survey
 from ml_backend.datasets.tables import Table, read_table
@@ -138,9 +138,9 @@ def _rows(table: Table, boxes: BoxColumns | None, pictures: Pictures, reading: R
             box = boxes.numbers(cells) if boxes and any(name_in(cells[place]) for place in boxes.places) else None
         except ValueError:
             raise ReidError(f"Line {line} of {path} has a box that is not four numbers.") from None
-        person, camera, track, frame, kind = (name_in(row[r]) for r in ("person", "camera", "track", "frame", "class"))
+        person, camera, track, frame = (name_in(row[role]) for role in ("person", "camera", "track", "frame"))
         person = None if row["provenance"] == "model" else person
-        yield _Row(file, part, person, camera, track, frame, kind, row["footage"], box)
+        yield _Row(file, part, person, camera, track, frame, class_in(row["class"]), row["footage"], box)
 
 
 def _roles(table: Table, boxes: BoxColumns | None, reading: Reading) -> dict[str, int | None]:
@@ -168,7 +168,9 @@ def _roles(table: Table, boxes: BoxColumns | None, reading: Reading) -> dict[str
         raise ReidError(f"The column “id” in {path} could number people or rows. Call it identity, or row.")
     elif person is None:
         used = {*places.values(), *(boxes.places if boxes else ())} - {None if boxes else places["class"]}
-        if unused := [name for place, name in enumerate(header) if name and place not in used]:
+        if unused := [
+            name for place, name in enumerate(header) if name not in ("", "width", "height") and place not in used
+        ]:
             reading.skip(f"the columns {', '.join(unused)} of {path}", "if one holds the people, call it identity")
     return places
 

@@ -11,7 +11,7 @@ from ml_backend.datasets.dataset import BoxStyle, Dataset, Reading
 from ml_backend.datasets.format import Candidate, Format
 from ml_backend.datasets.images import is_image
 from ml_backend.datasets.pictures import Pictures
-from ml_backend.datasets.spelling import name_in
+from ml_backend.datasets.spelling import class_in, name_in
 from ml_backend.datasets.survey import Survey
 from ml_backend.datasets.texts import expecting, read_xml
 
@@ -55,7 +55,7 @@ def _boxes(path: Path, root: Element, pictures: Pictures) -> Iterator[Box]:
             centre_turned(edges_of([_text(each, f"bndbox/{corner}") for corner in _CORNERS], BoxStyle.XYXY), rotation),
             stated_size=stated_size(_text(root, "size/width"), _text(root, "size/height")),
             rotation=rotation,
-            kind=name_in(_text(each, "name")),
+            kind=class_in(_text(each, "name")),
             attributes=attributes,
             track=track and f"{pictures.scope(path.parent, picture)}:{track}",
         )
