@@ -11,7 +11,7 @@ from ml_backend.datasets.archives import unpack
 from ml_backend.datasets.dataset import MODEL_LABELLED, Dataset, Options, Reading, Record
 from ml_backend.datasets.format import Candidate, Evidence
 from ml_backend.datasets.frames import is_video
-from ml_backend.datasets.images import SUFFIXES, UNREAD_SUFFIXES
+from ml_backend.datasets.images import SUFFIXES, UNREAD_SUFFIXES, size_of
 from ml_backend.datasets.registry import FORMATS
 from ml_backend.datasets.spelling import tidied
 from ml_backend.datasets.survey import Survey
@@ -112,6 +112,8 @@ def _note_passed_over(survey: Survey, dataset: Dataset, reading: Reading) -> Non
     for path in survey.others:
         if path.suffix.lower() in UNREAD_SUFFIXES:
             reading.skip(path, f"{path.suffix.lower()} files are not read, so convert it to JPEG or PNG")
+        elif not path.suffix and size_of(path):
+            reading.skip(path, "it is a picture without an extension, so give it one")
         elif is_video(path) and str(path) not in seen and path != survey.path:
             reading.skip(path, "nothing was cut from this video; to detect people in it, import it by itself")
 

@@ -33,6 +33,7 @@ class _Order:
     flag: int | None = None  # a confidence, or ground truth's 0 for a box to ignore
     kind: int | None = None
     visibility: int | None = None
+    has_usual_classes: bool = True  # or else they may be no classes at all
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,9 +71,12 @@ def read_lines(path: Path, text: str, reading: Reading) -> tuple[list[Line], Box
         )
     is_truth = {line.flag for line in tracked} in ({1}, {0, 1})
     wanted = [line for line in tracked if not (is_truth and line.flag == 0)]
-    people = _people(wanted, path, reading, is_truth=is_truth)
+    # People are 0 among COCO's classes, and 1 in MOT's ground truth, which has no 0.
+    has_zero = any(line.kind == "0" for line in wanted)
+    usual = "0" if has_zero else "1" if is_truth else None
+    people = _people(wanted, path, reading, usual if order.has_usual_classes else None)
     # A tracker puts other things where ground truth has its visibility, and its classes count from 0.
-    if order.box is _Order.box and (not is_truth or any(line.kind == "0" for line in wanted)):
+    if order.box is _Order.box and (has_zero or not is_truth):
         people = [replace(line, visibility=None) for line in people]
     for count, why in (
         (len(lines) - len(tracked), "they are in no track"),
@@ -86,15 +90,13 @@ def read_lines(path: Path, text: str, reading: Reading) -> tuple[list[Line], Box
     return people, order.box
 
 
-def _people(lines: list[Line], path: Path, reading: Reading, *, is_truth: bool) -> list[Line]:
+def _people(lines: list[Line], path: Path, reading: Reading, usual: str | None) -> list[Line]:
     # CVAT numbers its classes by labels.txt, from 1.
     labels = path.with_name("labels.txt")
     if labels.is_file() and labels != path:
         names = {str(n): name for n, name in enumerate(filter(None, map(str.strip, read_text(labels).splitlines())), 1)}
         lines = [replace(line, kind=names.get(line.kind or "", line.kind)) for line in lines]
-    kinds = [line.kind for line in lines]
-    # People are 0 among COCO's classes, and 1 in MOT's ground truth, which has no 0.
-    kept = choose_classes(kinds, path, reading, usual="0" if "0" in kinds else "1" if is_truth else None)
+    kept = choose_classes((line.kind for line in lines), path, reading, usual)
     return [line for line in lines if line.kind is None or line.kind in kept]
 
 
@@ -123,8 +125,8 @@ def _split_header(path: Path, rows: list[tuple[int, list[str]]]) -> tuple[_Order
     if above and len(header := list(map(letters, above[-1]))) >= 6:
         if place_of(columns.FRAME, header) not in (0, None) or place_of(_IDS, header) not in (1, None):
             raise ReidError(f"The header of {path} is not understood. Name the columns frame, id, x, y, w and h.")
-        return replace(_usual_order([cells for _, cells in rows]), box=box_columns(header) or _Order.box), rows
-    return _usual_order([cells for _, cells in rows]), rows
+        return replace(_usual_order(path, [cells for _, cells in rows]), box=box_columns(header) or _Order.box), rows
+    return _usual_order(path, [cells for _, cells in rows]), rows
 
 
 def _named_order(cells: list[str]) -> _Order | None:
@@ -136,13 +138,16 @@ def _named_order(cells: list[str]) -> _Order | None:
     return _Order(frame, track, box, place_of(_FLAGS, header), kind, place_of(("visibility", "vis"), header))
 
 
-def _usual_order(rows: list[list[str]]) -> _Order:
+def _usual_order(path: Path, rows: list[list[str]]) -> _Order:
     first = rows[0] if rows else []
     if len(first) >= _KITTI_COLUMNS and not _is_number(first[2]):
         return _Order(box=BoxColumns((6, 7, 8, 9), BoxStyle.XYXY), kind=2)
     kind = next(
         (place for place in range(6, len(first)) if first[place][:1].isalpha() and not _is_number(first[place])), None
     )
+    last = {cells[-1] for cells in rows}
+    if len(first) == 7 and path.stem != "gt" and "0" in last and len(last) > 1 and all(map(_is_whole, last)):
+        return _Order(kind=6, has_usual_classes=False)
     # Ten columns may end in a position in the world.
     if kind is None and all(_is_whole(cells[7]) for cells in rows if len(cells) > 7):
         kind = 7

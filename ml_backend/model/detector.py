@@ -19,10 +19,10 @@ _SAME_PERSON_OVERLAP = 0.6
 class TransformersDetector:
     def __init__(self, model: str, label: str, size: int, device: str) -> None:
         self._device = pick_device(device)
-        logging.set_verbosity_error()
+        logging.set_verbosity_error()  # type: ignore[no-untyped-call]
         logging.disable_progress_bar()  # type: ignore[no-untyped-call]
         try:
-            self._processor = AutoImageProcessor.from_pretrained(model)  # type: ignore[no-untyped-call]
+            self._processor = AutoImageProcessor.from_pretrained(model)
             self._model = AutoModelForObjectDetection.from_pretrained(model).eval().to(self._device)
         except Exception as error:  # The hub's client raises from several unrelated families.
             raise ReidError(

@@ -63,6 +63,7 @@ def test_a_detectors_classes_and_a_trackers_ids_are_no_identities(read, tmp_path
         (["car/a.jpg", "truck/a.jpg"], "detector's class"),
         (["train/male/a.jpg", "train/female/a.jpg"], "does not sound like a person"),
         (["tracks/1/a.jpg", "tracks/2/a.jpg"], "may be a tracker's"),
+        (["1/40.jpg", "1/41.jpg", "2/41.jpg"], "may be a tracker's"),
         (["door/1/a.jpg", "hall/2/a.jpg"], "may be the person or the track"),
         (["door/ann/a.jpg", "hall/ann/a.jpg"], "--pattern '{camera}/{person}/"),
     ],

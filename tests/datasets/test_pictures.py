@@ -30,9 +30,9 @@ def test_a_sensors_raw_values_can_be_seen_despite_a_dead_pixel(tmp_path, name, k
 
 
 def test_pictures_and_videos_that_are_not_read_are_named(read, tmp_path):
-    pool = read(folder_of(tmp_path, "a.jpg", "b.HEIC", "c.jfif", "d.DNG", "e.mov", "f.docx")).pool
+    pool = read(folder_of(tmp_path, "a.jpg", "b.HEIC", "c.jfif", "d.DNG", "e.mov", "f.docx", "gh_ij")).pool
     assert [record.path.name for record in pool] == ["a.jpg", "b.HEIC", "c.jfif"]
-    assert [what[-5:] for what, _ in read.skipped] == ["d.DNG", "e.mov"]
+    assert [what[-5:] for what, _ in read.skipped] == ["d.DNG", "e.mov", "gh_ij"]
 
 
 def test_an_image_that_is_one_pixel_wide_and_endless_is_named(tmp_path):

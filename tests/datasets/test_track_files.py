@@ -72,6 +72,8 @@ def test_what_could_be_read_in_two_ways_is_asked(tracked):
     with pytest.raises(ReidError, match="Which class is people"):
         tracked("", "{f},{t},{x1},{y1},30,60,0.9,{t},-1")
     assert {each[1] for each in tracked("", "{f},{t},{x1},{y1},30,60,0.9,{t},-1", classes="2")} == {2}
+    with pytest.raises(ReidError, match="Which class is people"):
+        tracked("", "{f},{t},{x1},{y1},30,60,{t0}")
     with pytest.raises(ReidError, match="--boxes xyxy"):
         tracked("", "{f},{t},{x},{y},{r},{b}")
     assert tracked("", "{f},{t},{x},{y},{r},{b}", boxes=BoxStyle.XYXY) == WALKS

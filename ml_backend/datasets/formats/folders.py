@@ -29,6 +29,7 @@ _HEAP = re.compile(
 )
 _NUMBERED_PERSON = re.compile(r"((person|identity|id|pid|p)[\W_]*)?\d+|(00)?-1", re.IGNORECASE)
 _CAMERA = re.compile(r"(?:c|cam|camera)[\W_]*(\d+)|cam(?:era)?[\W_].+", re.IGNORECASE)
+_FRAME = re.compile(r"(?:frame[\W_]*)?([0-9]{1,9})", re.IGNORECASE)
 _MOST_CROPS_OF_MOST_PEOPLE = 1000
 
 
@@ -113,11 +114,21 @@ def _doubt(root: Path, paths: list[Path]) -> str | None:
     if sorted(map(len, folders.values()))[len(folders) // 2] > _MOST_CROPS_OF_MOST_PEOPLE:
         return f"most folders hold over {_MOST_CROPS_OF_MOST_PEOPLE:,} crops"
     if all(map(_NUMBERED_PERSON.fullmatch, folders)):
-        if root.name.lower() == "person" or any(re.fullmatch(_TRACKS, part.lower()) for part in root.parts[-3:]):
+        if _may_be_tracks(root, folders):
             return "the numbers may be a tracker's, and --pattern '{track}/*' reads them as tracks"
     elif inner := _people_inside(root, folders):
         return f"“{inner}” may be the person or the track{_pattern_hint(root, paths)}"
     return "the images look like whole frames" if all(map(are_frames, list(folders.values())[:5])) else None
+
+
+def _may_be_tracks(root: Path, folders: dict[str, list[Path]]) -> bool:
+    """They lie in the folder of a class or of tracks, or their files are named by frames that several share."""
+    if root.name.lower() in ("person", "0") or any(re.fullmatch(_TRACKS, part.lower()) for part in root.parts[-3:]):
+        return True
+    matches = (_FRAME.fullmatch(path.stem) for own in folders.values() for path in own)
+    frames = Counter(int(match[1]) for match in matches if match)
+    # Files that are only counted start at 0 or 1 in every folder.
+    return max(frames.values(), default=0) > 1 and max(frames[0], frames[1]) < len(folders) / 2
 
 
 def _people_inside(root: Path, folders: dict[str, list[Path]]) -> str | None:

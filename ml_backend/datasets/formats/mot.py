@@ -91,7 +91,7 @@ def _sequences(survey: Survey, files: list[Path]) -> list[Sequence]:
             names = ", ".join(sorted(each.name for each in rivals))
             raise ReidError(f"{home} holds {names}. Give one video or folder of frames, and its file as --tracks.")
         if fitting:
-            is_alone = fitting[0] not in named and sum(map(is_video, beside)) <= 1
+            is_alone = file in truths or (is_video(fitting[0]) and beside == fitting)
             found[fitting[0]].append(Sequence(fitting[0], file, home.name if is_alone else sequence_name(fitting[0])))
         elif file in truths:
             raise ReidError(f"{file} has no img1/ or video beside it. Give the footage, and this file as --tracks.")
