@@ -1,18 +1,17 @@
 import numpy as np
 import pytest
-from ml_backend.core.identities.answers import Verdict
 from PIL import Image
 
 from ml_backend.core.arrays import NOBODY
+from ml_backend.core.identities.facts import Fact, Relation
 from ml_backend.core.identities.labels import Labels
 from ml_backend.core.identities.tracks import Tracks
 from ml_backend.core.loop import Loop
 from ml_backend.core.questions.audit import find_duplicates, find_suspects
 from ml_backend.datasets.cutting import MOST_A_TRACK
 from ml_backend.errors import ReidError
-from ml_backend.workspace.log import Entry
 from tests.support.files import SHIRTS, mot_lines, write_mot, write_video
-from tests.support.pools import clusters, loop_over, next_round
+from tests.support.pools import clusters, loop_over, next_round, said
 
 
 def check_cuts(dataset, tolerance):
@@ -81,17 +80,20 @@ def loop():
     return Loop(plain.plan, plain.cameras, Labels(24, tracks=Tracks(np.arange(24) // 4 * 4, [(0, 4)])), plain.index)
 
 
-def answer(loop, crop, identity, verdict=Verdict.PERSON):
-    loop.apply(Entry(crop, verdict, identity, question=crop).answer())
+def answer(loop, crop, identity):
+    loop.apply([said(Fact(Relation.SAME, identity, tuple(loop.labels.tracks.crops(crop))), key=f"about {crop}")])
 
 
-def test_a_track_is_asked_once_and_the_answer_labels_all_of_it(loop):
+def test_a_track_is_asked_once(loop):
     assert sorted(next_round(loop)) == [0, 4, 8, 12, 16, 20]
     answer(loop, 8, 1)
     rest = loop.next_round(2, np.arange(24) == 8, np.zeros(24, dtype=bool), None)
-    assert (loop.labels.members, sorted(rest)) == ({1: {8, 9, 10, 11}}, [0, 4, 12, 16, 20])
+    assert (loop.labels.members, sorted(question.crop for question in rest)) == (
+        {1: {8, 9, 10, 11}},
+        [0, 4, 12, 16, 20],
+    )
     assert loop.recommend(8).ranking.identities.tolist() == []
-    answer(loop, 8, NOBODY, Verdict.DELETED)
+    loop.apply([said(key="about 8")])
     assert loop.labels.members == {}
 
 

@@ -3,13 +3,10 @@ import shutil
 
 import numpy as np
 import pytest
-from ml_backend.core.identities.answers import Verdict
 from PIL import Image
 
 from ml_backend import api
 from ml_backend.curation import importing
-from ml_backend.workspace.log import Entry
-from ml_backend.workspace.questions import Kind
 from ml_backend.workspace.workspace import Workspace
 from tests.support.command import Reid
 from tests.support.files import folder_of, noise
@@ -166,8 +163,8 @@ def test_mistakes_get_a_message_that_names_the_cause(reid, tmp_path):
     assert "Set LABEL_STUDIO_API_KEY" in reid.refusal("connect", "--url", "http://127.0.0.1:1")
     reid("export", tmp_path / "out")
     assert "--overwrite" in reid.refusal("export", tmp_path / "out")
-    (reid.workspace / "reid-workspace.json").write_text('{"format": 2, "id": "a"}')
-    assert "format 2" in reid.refusal("status")
+    (reid.workspace / "reid-workspace.json").write_text('{"format": 99, "id": "a"}')
+    assert "format 99" in reid.refusal("status")
 
 
 def test_an_overwritten_file_does_not_inherit_the_label_of_what_it_was(reid, tmp_path):
@@ -179,12 +176,10 @@ def test_an_overwritten_file_does_not_inherit_the_label_of_what_it_was(reid, tmp
     assert (Image.open(before["source"]).tobytes(), before["identity"]) == (noise(0).tobytes(), "1")
 
 
-def test_labels_imported_after_people_have_answered_join_their_identities(reid, tmp_path):
+def test_labels_imported_after_people_have_labelled_join_their_identities(reid, tmp_path):
     crops = folder_of(tmp_path / "crops", "0005_c1s1_1_0.jpg", "0005_c2s1_1_0.jpg")
     reid("import", crops, "--hide-labels")
-    with Workspace.open(reid.workspace) as workspace:
-        workspace.questions.plan([(0, Kind.FIRST)], 1)
-        workspace.log.append(Entry(0, Verdict.PERSON, workspace.identities.new_person(1, 1), question=1, annotation=1))
+    reid("move", 0, "--to", "new")
     reid("import", crops)
     assert [row["identity"] for row in reid.exported()] == ["1", "1"]
 
