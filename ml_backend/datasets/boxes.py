@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ml_backend.datasets.classes import choose_classes
 from ml_backend.datasets.dataset import BoxStyle, Reading
-from ml_backend.datasets.frames import is_video
+from ml_backend.datasets.images import is_image
 from ml_backend.datasets.spelling import name_in, refuse_two_spellings
 from ml_backend.errors import ReidError
 
@@ -37,7 +37,7 @@ class Box:
 
     @property
     def sequence(self) -> Path:
-        return self.picture if is_video(self.picture) else self.picture.parent
+        return self.picture.parent if is_image(self.picture) else self.picture
 
 
 def edges_of(numbers: Sequence[object], style: BoxStyle) -> Edges:

@@ -13,8 +13,8 @@ from PIL import Image, ImageDraw
 from ml_backend.core.arrays import Floats
 from ml_backend.datasets.boxes import Box, Edges, around
 from ml_backend.datasets.dataset import Dataset, Place, Reading, Record, Trail
-from ml_backend.datasets.frames import frame_files, is_video, video_frames
-from ml_backend.datasets.images import UnreadableImageError, decode_file
+from ml_backend.datasets.frames import frame_files, video_frames
+from ml_backend.datasets.images import UnreadableImageError, decode_file, is_image
 
 MOST_A_TRACK = 20
 LEAST_SIDE = 8
@@ -102,7 +102,7 @@ class Cutter:
         for path, number in frames:
             numbers[path].append(number)
         for path, wanted in numbers.items():
-            if is_video(path):
+            if not is_image(path):
                 reached = 0
                 for reached, (number, picture) in enumerate(video_frames(path, wanted), 1):  # noqa: B007
                     yield picture, frames[path, number]
@@ -146,7 +146,7 @@ def _record(path: Path, box: Box, inside: tuple[int, int, int, int]) -> Record:
     if box.track:
         origin = f"{box.sequence}#frame={box.frame}&track={box.track.rpartition(':')[2]}"
     else:
-        frame = f"frame={box.frame}&" if is_video(box.picture) else ""
+        frame = "" if is_image(box.picture) else f"frame={box.frame}&"
         origin = f"{box.picture}#{frame}box={','.join(map(str, inside))}"
     return Record(path, box.person, box.camera, box.track, origin, Place(str(box.picture), box.frame, inside))
 

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 VIDEO_SUFFIXES = {
     *(".mp4", ".avi", ".mkv", ".mov", ".webm", ".m4v", ".mpg", ".mpeg", ".wmv", ".asf", ".flv", ".3gp"),
-    *(".ts", ".mts", ".m2ts", ".dav", ".h264", ".h265"),
+    *(".ts", ".mts", ".m2ts", ".dav", ".ogv", ".mxf", ".h264", ".h265"),
 }
 _USUAL_RATE = 25.0
 _LEAST_SCENE_WIDTH, _LEAST_UPRIGHT_WIDTH = 320, 700
@@ -118,9 +118,9 @@ def are_frames(paths: list[Path]) -> bool:
 
 def frame_size(footage: Path) -> tuple[int, int] | None:
     """Of a video or an image."""
-    return (
-        next((frame.size for _, frame in video_frames(footage, [1])), None) if is_video(footage) else size_of(footage)
-    )
+    if is_image(footage):
+        return size_of(footage)
+    return next((frame.size for _, frame in video_frames(footage, [1])), None)
 
 
 def _some_sizes(paths: list[Path]) -> list[tuple[int, int]]:

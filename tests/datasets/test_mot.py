@@ -46,6 +46,7 @@ def test_a_video_with_a_trackers_output(read, tmp_path, header):
     check_cuts(read(tmp_path), 5)
     with pytest.raises(ReidError, match="--tracks"):
         read(tracks)
+    check_cuts(read(video.rename(tmp_path / "door.recording"), tracks=tracks), 5)
 
 
 def test_what_is_no_visible_pedestrian_is_left_out_and_a_box_is_clipped(read, tmp_path):

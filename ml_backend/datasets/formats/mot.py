@@ -17,6 +17,7 @@ from ml_backend.datasets.format import Candidate, Format, Writer
 from ml_backend.datasets.formats.manifest import is_manifest
 from ml_backend.datasets.frame_numbers import first_frame_of_video, frames_in_folder
 from ml_backend.datasets.frames import are_frames, frame_size, is_video
+from ml_backend.datasets.images import is_image
 from ml_backend.datasets.mot_writing import lay_out
 from ml_backend.datasets.survey import TABLE_SUFFIXES, Survey
 from ml_backend.datasets.texts import read_text
@@ -36,6 +37,8 @@ class Sequence:
 
 def find(survey: Survey) -> Iterator[Candidate]:
     path, given = survey.path, survey.options.tracks
+    if given and path.is_file() and is_image(path):
+        raise ReidError(f"{path} is one picture. With --tracks, give a video or the folder of its frames.")
     if given and not given.is_dir():
         frames = path / "img1" if (path / "img1").is_dir() else path
         sequences = [Sequence(frames, given, sequence_name(frames))]
@@ -53,7 +56,7 @@ def find(survey: Survey) -> Iterator[Candidate]:
 
 
 def sequence_name(frames: Path) -> str:
-    return frames.stem if is_video(frames) else frames.parent.name if frames.name == "img1" else frames.name
+    return frames.stem if frames.is_file() else frames.parent.name if frames.name == "img1" else frames.name
 
 
 def without_repeats(footage: list[Path], reading: Reading) -> list[Path]:

@@ -35,10 +35,10 @@ def find(survey: Survey) -> Iterator[Candidate]:
 
 
 def _doubt(survey: Survey) -> str | None:
-    path = survey.path
-    above = [each for each in path.parent.iterdir() if each.name.lower() in BOX_FOLDERS]
-    if above and path.name.lower() in IMAGE_FOLDERS:
-        return f"{above[0]} may hold its boxes, which are read if you give {path.parent}"
+    for images in (survey.path, survey.path.parent):
+        beside = images.parent.iterdir() if images.name.lower() in IMAGE_FOLDERS else ()
+        if boxes := [each for each in beside if each.name.lower() in BOX_FOLDERS]:
+            return f"{boxes[0]} may hold its boxes, which are read if you give {images.parent}"
     if unread := [
         each for each in survey.others if each.suffix.lower() in _BOX_SUFFIXES and not _NOTES.match(each.name)
     ]:
