@@ -19,24 +19,24 @@ CREATE TABLE curve (
 CREATE TABLE identities (
     number INTEGER PRIMARY KEY AUTOINCREMENT, origin TEXT UNIQUE, created_at REAL NOT NULL, label TEXT
 );
-INSERT INTO "identities" VALUES(1,'question:1:0',1.79875991838495802874e+09,NULL);
-INSERT INTO "identities" VALUES(2,'question:3:2',1.79875991841813898087e+09,NULL);
-INSERT INTO "identities" VALUES(3,'question:5:4',1.79875991846694064137e+09,NULL);
+INSERT INTO "identities" VALUES(1,'question:1:0',1.79876219485486841197e+09,NULL);
+INSERT INTO "identities" VALUES(2,'question:3:2',1.79876219486894369124e+09,NULL);
+INSERT INTO "identities" VALUES(3,'question:5:4',1.79876219489588427542e+09,NULL);
 CREATE TABLE log (
     seq INTEGER PRIMARY KEY AUTOINCREMENT, facts TEXT NOT NULL, changes INTEGER NOT NULL,
     given_at REAL NOT NULL, recorded_at REAL NOT NULL,
     question INTEGER REFERENCES questions, annotation INTEGER, annotator INTEGER, verdict TEXT, version TEXT,
     seconds REAL, untouched INTEGER NOT NULL, action TEXT, author TEXT, undoes INTEGER
 );
-INSERT INTO "log" VALUES(1,'[["same", 1, [0], [], 1, ""]]',1,1.0,1.79875991838552570347e+09,1,101,1,'none','1a4cab44122a',NULL,0,NULL,NULL,NULL);
-INSERT INTO "log" VALUES(2,'[["same", 1, [1], [], 1, ""]]',1,2.0,1.79875991840349364276e+09,2,201,1,'ticked','e162e3b5f60f',NULL,0,NULL,NULL,NULL);
-INSERT INTO "log" VALUES(3,'[["same", 2, [2], [], 1, ""], ["different", 2, [], [1], 0, ""]]',1,3.0,1.79875991841901183127e+09,3,301,1,'none','ae17842151a6',NULL,0,NULL,NULL,NULL);
-INSERT INTO "log" VALUES(4,'[["unsure", -1, [3], [], 1, ""]]',1,4.0,1798759918.43729,4,401,1,'unsure','ef400e7d0c4f',NULL,0,NULL,NULL,NULL);
-INSERT INTO "log" VALUES(5,'[["same", 3, [4], [], 1, ""], ["different", 3, [], [1, 2], 0, ""]]',1,5.0,1.79875991846771240232e+09,5,501,1,'none','f07d8bf43764',NULL,0,NULL,NULL,NULL);
-INSERT INTO "log" VALUES(6,'[["same", 3, [5], [], 1, ""], ["different", 3, [], [1, 2], 0, ""]]',1,6.0,1.79875991851050472253e+09,6,601,1,'ticked','476323fe6569',NULL,0,NULL,NULL,NULL);
-INSERT INTO "log" VALUES(7,'[["unusable", -1, [6], [], 1, ""]]',1,7.0,1.79875991857678890232e+09,7,701,1,'unusable','fa6608470d3b',NULL,0,NULL,NULL,NULL);
-INSERT INTO "log" VALUES(8,'[["same", 2, [], [1], 4, ""]]',1,1.79875991859446978564e+09,1.79875991859449696538e+09,NULL,NULL,NULL,NULL,NULL,NULL,0,'merge','lead',NULL);
-INSERT INTO "log" VALUES(9,'[["named", 3, [], [], 4, "Red hat"]]',0,1.79875991859847378729e+09,1.79875991859850692744e+09,NULL,NULL,NULL,NULL,NULL,NULL,0,'name','lead',NULL);
+INSERT INTO "log" VALUES(1,'[["same", 1, [0], [], 1, ""]]',1,1.0,1.79876219485539197914e+09,1,101,1,'none','1a4cab44122a',NULL,0,NULL,NULL,NULL);
+INSERT INTO "log" VALUES(2,'[["same", 1, [1], [], 1, ""]]',1,2.0,1.7987621948648049832e+09,2,201,1,'ticked','e162e3b5f60f',NULL,0,NULL,NULL,NULL);
+INSERT INTO "log" VALUES(3,'[["same", 2, [2], [], 1, ""], ["different", 2, [], [1], 0, ""]]',1,3.0,1.79876219486940884593e+09,3,301,1,'none','ae17842151a6',NULL,0,NULL,NULL,NULL);
+INSERT INTO "log" VALUES(4,'[["unsure", -1, [3], [], 1, ""]]',1,4.0,1.79876219488419318202e+09,4,401,1,'unsure','ef400e7d0c4f',NULL,0,NULL,NULL,NULL);
+INSERT INTO "log" VALUES(5,'[["same", 3, [4], [], 1, ""], ["different", 3, [], [1, 2], 0, ""]]',1,5.0,1.79876219489633154872e+09,5,501,1,'none','f07d8bf43764',NULL,0,NULL,NULL,NULL);
+INSERT INTO "log" VALUES(6,'[["same", 3, [5], [], 1, ""], ["different", 3, [], [1, 2], 0, ""]]',1,6.0,1.79876219490913653378e+09,6,601,1,'ticked','476323fe6569',NULL,0,NULL,NULL,NULL);
+INSERT INTO "log" VALUES(7,'[["unusable", -1, [6], [], 1, ""]]',1,7.0,1.79876219492599964148e+09,7,701,1,'unusable','fa6608470d3b',NULL,0,NULL,NULL,NULL);
+INSERT INTO "log" VALUES(8,'[["same", 2, [], [1], 4, ""]]',1,1.79876219492982840535e+09,1.79876219492984867095e+09,NULL,NULL,NULL,NULL,NULL,NULL,0,'merge','lead',NULL);
+INSERT INTO "log" VALUES(9,'[["named", 3, [], [], 4, "Red hat"]]',0,1.79876219494597148901e+09,1.79876219494598960872e+09,NULL,NULL,NULL,NULL,NULL,NULL,0,'name','lead',NULL);
 CREATE TABLE models (
     number INTEGER PRIMARY KEY, state TEXT NOT NULL, trains INTEGER NOT NULL, changes INTEGER NOT NULL,
     requested_at REAL NOT NULL, ended_at REAL, note TEXT
@@ -50,6 +50,10 @@ INSERT INTO "outcomes" VALUES(2,X'2D2E6F3F',0);
 INSERT INTO "outcomes" VALUES(3,X'E8AF753F',-1);
 INSERT INTO "outcomes" VALUES(5,X'7EFCC2BD7917E6BD',-1);
 INSERT INTO "outcomes" VALUES(6,X'0DF1763F0AD0B5BDBA52CDBD',0);
+CREATE TABLE places (
+    source TEXT NOT NULL, crop INTEGER NOT NULL REFERENCES crops, footage TEXT NOT NULL, frame INTEGER,
+    x INTEGER NOT NULL, y INTEGER NOT NULL, width INTEGER NOT NULL, height INTEGER NOT NULL, PRIMARY KEY (crop, source)
+);
 CREATE TABLE questions (
     id INTEGER PRIMARY KEY AUTOINCREMENT, kind TEXT NOT NULL, crop INTEGER REFERENCES crops, identity INTEGER,
     cards TEXT NOT NULL, odds TEXT NOT NULL, round INTEGER NOT NULL, state TEXT NOT NULL, task INTEGER,
@@ -96,6 +100,9 @@ INSERT INTO "tracks" VALUES(5,'5aa8e4e5323db85431c0f7605be5c620f37ac26305000d763
 INSERT INTO "tracks" VALUES(6,'cffe4fdf1292325e0d4e44c10c50e9cb539cfbf7eaf08b0df46676df5ab504db');
 INSERT INTO "tracks" VALUES(7,'45b3bd059d581ae4c9d510ada363e26bba3dd7bd672997b00b66efae9a1d05ab');
 INSERT INTO "tracks" VALUES(8,'d7098e1efbe24cc24d32a7af526c80252f75837256623ff35d354c0e8ed04059');
+CREATE TABLE trails (
+    track INTEGER PRIMARY KEY REFERENCES tracks, sequence TEXT NOT NULL, boxes BLOB NOT NULL, stride INTEGER NOT NULL
+);
 CREATE INDEX sources_by_crop ON sources (crop);
 CREATE INDEX questions_by_state ON questions (state);
 CREATE INDEX questions_by_kind ON questions (kind);

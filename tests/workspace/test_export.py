@@ -26,6 +26,8 @@ def reid(drawn, tmp_path_factory):
     crops = shutil.copytree(drawn / "bounding_box_train", folder / "crops")
     for path in list(crops.glob("*_c1s1_000001_*")):
         path.rename(crops / f"0000_c1s1_{path.name}")
+    # Beside junk, person 0 is nobody.
+    (crops / "-1_c1s1_0_0.jpg").touch()
     reid = Reid(folder / "workspace")
     reid("import", crops)
     reid("name", 1, '=HYPERLINK("x")')
@@ -103,12 +105,16 @@ def test_an_export_replaces_only_an_earlier_one_and_only_when_told(reid, tmp_pat
     assert "holds other files" in reid.refusal("export", folder_of(tmp_path / "mine", "images/a.png"), "--overwrite")
 
 
-def test_a_set_without_cameras_gets_a_split_that_can_be_scored(reid, tmp_path):
+def test_a_set_without_cameras_gets_a_split_that_can_be_scored(reid, drawn, tmp_path):
     other = Reid(tmp_path / "workspace")
-    other("import", folder_of(tmp_path / "crops", *(f"{name}/{n}.png" for name in ("ann", "bob", "cy") for n in "12")))
-    other("export", tmp_path / "out", "--format", "market1501")
+    for number, path in enumerate(sorted((drawn / "bounding_box_test").iterdir())):
+        (folder := tmp_path / "crops" / f"person {path.name[:4]}").mkdir(parents=True, exist_ok=True)
+        shutil.copy(path, folder / f"{number}.jpg")
+    other("import", tmp_path / "crops", "--format", "folders")
+    other("export", tmp_path / "out", "--format", "market1501", "--test-share", 0.75)
     assert "declared, not real" in (tmp_path / "out" / "DATA_CARD.md").read_text()
-    assert json.loads(reid("evaluate", tmp_path / "out", "--json"))["rank1"] == 1
+    # Among six people, a model that guesses gets about 0.25.
+    assert json.loads(reid("evaluate", tmp_path / "out", "--json"))["map"] > 0.6
 
 
 def test_search_finds_the_person_in_an_unlabelled_crop(reid):
