@@ -40,7 +40,7 @@ def write_cuhk03(path):
 
 def cuhk03_crop(boxes, pair, row, slot):
     """Mostly the person's own pattern, so that a model can tell people apart."""
-    return noise([len(boxes), pair, row]) // 8 * 7 + noise([len(boxes), pair, row, slot + 1]) // 8
+    return Image.blend(noise([len(boxes), pair, row]), noise([len(boxes), pair, row, slot + 1]), 0.1)
 
 
 # Tracks 1 and 2 share frames. Track 3 is track 1's person, later. Each walks on a floor that changes colour.
