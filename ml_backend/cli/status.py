@@ -27,8 +27,8 @@ def _in_words(facts: dict[str, Any]) -> str:
     )
     if facts["stopped"]:
         lines.append(("no new round", facts["stopped"]))
-    if facts["training_has_settled"]:
-        lines.append(("training", "paused until there are more answers, because it no longer gains"))
+    if facts["training_is_paused"]:
+        lines.append(("training", "paused until there are more answers"))
     if facts["still_to_forget"]:
         lines.append(("erasure", f"still to be done in the {' and the '.join(facts['still_to_forget'])}"))
     for state, jobs in facts["jobs"].items():

@@ -44,7 +44,7 @@ def read_progress(workspace: Workspace) -> dict[str, Any]:
         "model_version": published.model if published else None,
         "stopped": workspace.state.stopped,
         "queue": {str(state): questions.count(state) for state in (State.OPEN, State.PLANNED, State.SKIPPED)},
-        "training_has_settled": workspace.state.gains.misses >= MOST_MISSES,
+        "training_is_paused": workspace.state.gains.misses >= MOST_MISSES,
         "jobs": _jobs(workspace, models),
         "models": [{"version": m.name, "kind": _kind(m), "state": m.state, "note": m.note} for m in models],
         "still_to_forget": [part for part, pending in unfinished.items() if pending],

@@ -198,3 +198,5 @@ class Retraining:
         else:
             index = loop.refit(version.features())
             workspace.publish(name, index, workspace.log.changes(), score(self._session, name, index, learnt=False))
+        # Or the next training would take its place within minutes.
+        workspace.state.gains = Gains(misses=MOST_MISSES)

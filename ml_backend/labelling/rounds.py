@@ -9,6 +9,7 @@ from ml_backend.core.questions.reviews import mix
 from ml_backend.labelling.retraining import Retraining
 from ml_backend.labelling.session import Session
 from ml_backend.workspace.questions import PUSHED_AT_ONCE, REVIEWS, Asked, Kind, State
+from ml_backend.workspace.state import Exhaustion
 
 _log = logging.getLogger(__name__)
 _NO_LONGER_PAYS = "more tasks would join too little to pay, though some people may still have two numbers"
@@ -96,7 +97,7 @@ class Rounds:
             heads = workspace.paths.version(self._session.published.model).heads()
             firsts = loop.next_round(number, asked, heads)
         workspace.state.stopped = None if firsts or asked.waiting else _NO_LONGER_PAYS
-        workspace.state.exhausted_at = None if firsts else self._session.published
+        workspace.state.exhaustion = None if firsts else self._as_things_stand()
         if not firsts:
             return False
         reviews = self._reviews()
@@ -107,10 +108,10 @@ class Rounds:
 
     def _is_exhausted(self) -> bool:
         """The strategy proposed nothing, and nothing has changed since, or only a little while tasks are open."""
-        state, tolerated = self._workspace.state, _FEW_ANSWERS if self._questions.count(State.OPEN) else 0
-        since = state.exhausted_at
-        return (
-            since is not None
-            and since == state.published
-            and self._workspace.log.changes() - since.changes <= tolerated
-        )
+        now, tolerated = self._as_things_stand(), _FEW_ANSWERS if self._questions.count(State.OPEN) else 0
+        unlearnt = self._workspace.log.changes() - (now.published.changes if now.published else 0)
+        return now == self._workspace.state.exhaustion and unlearnt <= tolerated
+
+    def _as_things_stand(self) -> Exhaustion:
+        published, returned = self._workspace.state.published, self._questions.count(State.RETURNED)
+        return Exhaustion(published=published, strategy=self._session.plan.strategy, returned=returned)

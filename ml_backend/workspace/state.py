@@ -42,6 +42,14 @@ class Gains(BaseModel, frozen=True):
     agreement: float = 0  # the highest so far, of a model's clusters with those that it was trained on
 
 
+class Exhaustion(BaseModel, frozen=True):
+    """How things stood when the strategy last proposed nothing."""
+
+    published: Published | None
+    strategy: str
+    returned: int  # questions that ended without an answer
+
+
 class Address(NamedTuple):
     host: str
     port: int
@@ -92,7 +100,7 @@ class WorkspaceState:
 
     # Questions.
     stopped = Stored[str | None](None)  # why there is no next round
-    exhausted_at = Stored[Published | None](None)  # the index by which the strategy last proposed nothing
+    exhaustion = Stored[Exhaustion | None](None)
     reviewed_up_to = Stored[int | None](None)  # the log's changes when the last reviews were chosen
     in_doubt = Stored[tuple[tuple[int, float], ...]](())  # questions that may yet appear as tasks, and until when
 

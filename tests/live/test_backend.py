@@ -178,10 +178,10 @@ def test_left_alone_the_backend_trains_on_and_then_stops_by_itself(start_site):
     eventually(lambda: "published" in trainings(site))
     for _ in range(3):
         answer_truly(site, numbers)
-    eventually(lambda: site.reid.status()["training_has_settled"], seconds=600, pause=1)
+    eventually(lambda: site.reid.status()["training_is_paused"], seconds=600, pause=1)
     site.reid("sync")
     assert set(trainings(site)) <= {"published", "deleted"}
-    assert "so it has paused" in site.backend.get("dashboard/").text
+    assert "Training has paused" in site.backend.get("dashboard/").text
 
 
 def writer_of(log):

@@ -68,6 +68,15 @@ def test_questions_in_the_queue_share_no_crop(tmp_path):
     assert max(Counter(subject for question in queue for subject in (question.anchor, *question.cards)).values()) == 1
 
 
+def test_an_emptied_project_is_filled_again_though_nothing_was_left_to_propose(tmp_path):
+    desk = groups_desk(tmp_path, 24)
+    queue = next_questions(desk, at_least=60)
+    assert next_questions(desk) == []
+    for asked in queue:
+        desk.workspace.questions.set_task(asked.id, None)
+    assert next_questions(desk)
+
+
 def test_a_budget_limits_the_crops_that_get_a_label(tmp_path):
     desk = groups_desk(tmp_path, 200, budget=0.3)
     label_to_the_stop(desk)

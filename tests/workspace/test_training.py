@@ -96,7 +96,7 @@ def test_training_goes_on_while_held_out_people_gain_and_again_after_new_answers
         workspace.publish("v0", fit_index(first.features(), truth * 0 - 1, workspace.crops.cameras()), 0)
         states = [train_to(blur) for blur in (2, 1.5, 1.6, 0.1, 0.1, 0.1, 0.1, 0.1)]
         assert states == ["published", "published", "rejected", *["published"] * 4, None]
-        assert "no longer gains" in reid("status")
+        assert "paused until" in reid("status")
         reid("move", *range(15), "--to", 1)
         assert train_to(0.1)
         assert train_to(0.1)
@@ -113,7 +113,7 @@ def test_old_models_are_pruned_but_never_the_one_in_use(reid, drawn):
     with Workspace.open(reid.workspace) as workspace:
         workspace.state.roll_back_to = "v1"
         Coordinator(workspace, Settings(keep_models=1), None).advance_models()
-    assert (on_disk(), reid.status()["model_version"]) == (["v1"], "v1")
+    assert (on_disk(), reid.status()["model_version"], reid.status()["training_is_paused"]) == (["v1"], "v1", True)
     assert not any((reid.workspace / "jobs").iterdir())
 
 
