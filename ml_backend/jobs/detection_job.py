@@ -12,6 +12,7 @@ from ml_backend.datasets.video.detections import Detections, Detector, Search
 from ml_backend.datasets.video.footage import Footage
 from ml_backend.errors import ReidError, describe
 from ml_backend.jobs.presence import present_workers
+from ml_backend.jobs.priority import step_back
 from ml_backend.jobs.queues import QueueName, Queues, connect_redis, is_reachable, reaching_redis
 from ml_backend.progress import Progress, unwatched
 from ml_backend.settings import Settings, load_settings
@@ -42,6 +43,7 @@ def detections_in(path: Path, options: Options, settings: Settings, progress: Pr
 
 def detect(workspace_id: str, name: str) -> None:
     """The job. If it fails, as when this machine cannot see the footage, the importing process takes over."""
+    step_back()
     settings = load_settings()
     detections = Detections(workspace_with(workspace_id, settings).detections / name)
     try:

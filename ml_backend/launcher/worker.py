@@ -39,8 +39,6 @@ class _Worker(SimpleWorker):
 def work(settings: Settings, redis: Redis, name: QueueName) -> NoReturn:
     presence = Presence(queue=name)
     if name is QueueName.HEAVY:
-        # Annotators wait for the other processes. Nobody waits for this one.
-        os.nice(10)
         from ml_backend.model.presets import describe_device
 
         presence.device = describe_device(settings.device)
