@@ -79,11 +79,12 @@ class Backend:
 
     def _take(self, link: Link, asked: Asked, annotation: Annotation, deadline: float) -> None:
         answer = annotation.answer()
-        if record(self.session, asked.id, answer):
-            rewrites = self._refresher.after_answer(link, asked, answer.annotator)
-            created = asked.crop is not None and answer.reply.verdict is Verdict.NONE
-            wait(rewrites, _NEW_PERSON_SECONDS if created else deadline - time.monotonic())
-            self._wanted.add(Listing.RECENT if asked.kind is Kind.REQUESTED else Listing.NOTHING)
+        # A listing may have recorded it a moment ago, and the next task needs its fresh cards all the same.
+        record(self.session, asked.id, answer)
+        rewrites = self._refresher.after_answer(link, asked, answer.annotator)
+        created = asked.crop is not None and answer.reply.verdict is Verdict.NONE
+        wait(rewrites, _NEW_PERSON_SECONDS if created else deadline - time.monotonic())
+        self._wanted.add(Listing.RECENT if asked.kind is Kind.REQUESTED else Listing.NOTHING)
 
     def _delete(self, annotation: int) -> list[int]:
         """An answer from an earlier project can have the same annotation id, but it has no task."""

@@ -107,6 +107,13 @@ def test_each_kind_of_event_has_the_right_effect_with_or_without_its_webhook(sta
         reid("sync")
         assert (site.label_of(second), site.label_of(third)) == (None, 2)
 
+    # A listing took this answer in before its webhook came, and the next task still gets the new person.
+    with site.webhooks_lost():
+        overtaken = api.submit(early := api.next_task(), choice("new"))
+        reid("sync")
+    site.send_webhook("ANNOTATION_CREATED", task=early, annotation=overtaken)
+    assert 3 in cards(api.next_task())
+
     # A late copy of the first webhook must not undo the edit.
     site.send_webhook("ANNOTATION_CREATED", task=first, annotation=made)
     assert site.label_of(first) is None

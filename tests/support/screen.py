@@ -101,7 +101,12 @@ class Screen:
 
     def tick_only(self, *values):
         """On a task that is as it was served. The values are in the order of their cards."""
-        self.press(*(self.key_of(value) for value in sorted({self.prefill, "new"} ^ {*values, "new"})))
+        toggled = [
+            value
+            for value in (self.prefill, *values)
+            if value != "new" and (value == self.prefill) != (value in values)
+        ]
+        self.press(*map(self.key_of, toggled))
         self.expect_sends(*values or ["new"])
 
     def give_number(self, number):
