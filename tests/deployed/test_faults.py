@@ -175,9 +175,11 @@ def test_no_fault_loses_an_answer_queues_a_crop_twice_or_breaks_the_model(stack,
             with suppress(AssertionError):
                 eventually(lambda: not differences(site, faults.workspace), seconds=60)
             assert not differences(site, faults.workspace), name
-            metas = [task["meta"] | task["data"] for task in site.api.tasks()]
+            metas = [task["meta"] for task in site.api.tasks(include="id,meta")]
             assert max(Counter(meta["reid_question"] for meta in metas).values()) == 1, name
-            assert max(Counter(meta["crop"] for meta in metas if meta["reid_kind"] == "first").values()) == 1, name
+            assert (
+                max(Counter(str(meta["reid_asks"]) for meta in metas if meta["reid_kind"] == "first").values()) == 1
+            ), name
             assert np.isfinite(Reid(site.reid.workspace).embed([next(crowd.rglob("*.jpg"))])).all(), name
         assert "is trained and" in site.reid("train")
         assert len(list((site.reid.workspace / "models").glob("v*"))) <= 4

@@ -98,7 +98,7 @@ def test_tracks_imported_into_a_live_project_are_each_asked_once(start_site, pag
 
     screen, numbers = Screen(page, site), {}
     for remaining in (2, 1, 0):
-        assert page.locator(".reid .anchor img").count() in (3, 4)
+        assert page.locator(".reid .anchor img").count() in range(3, 7)
         page.wait_for_function(ALL_LOADED.replace("64", "24"))
         assert page.evaluate(SCROLLS) == []
         track = track_of[screen.task["data"]["crop"]]

@@ -45,11 +45,11 @@ class Api:
     def submit(self, task, *result, **fields):
         return self.call("POST", f"tasks/{task['id']}/annotations/", {"result": result, "lead_time": 1.5, **fields})
 
-    def tasks(self):
+    def tasks(self, **only):
         tasks, total = [], 1
         while len(tasks) < total:
             number = len(tasks) // 1000 + 1
-            page = self.call("GET", "tasks/", project=self.project, fields="all", page_size=1000, page=number)
+            page = self.call("GET", "tasks/", project=self.project, fields="all", page_size=1000, page=number, **only)
             tasks, total = tasks + page["tasks"], page["total"]
         return tasks
 

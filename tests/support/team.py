@@ -62,7 +62,7 @@ class Team:
 def differences(site, workspace):
     """Between Label Studio's annotations and the log's standing ones, read without the backend's own parser."""
     theirs, ours = set(), set()
-    for task in site.api.tasks():
+    for task in site.api.tasks(include="id,meta,annotations,result,was_cancelled"):
         for annotation in task["annotations"]:
             said = "skipped" if annotation["was_cancelled"] else annotation["result"][0]["value"]["choices"][0]
             theirs.add((annotation["id"], task["meta"]["reid_question"], said))
