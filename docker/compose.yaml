@@ -40,7 +40,9 @@ services:
     image: heartexlabs/label-studio:1.23.2
     init: true
     restart: unless-stopped
-    command: [label-studio, start, --no-browser, --enable-legacy-api-token, --internal-host, 0.0.0.0, --port, "8080"]
+    command:
+      [python3, -I, /reid/run_label_studio.py, start, --no-browser, --enable-legacy-api-token,
+       --internal-host, 0.0.0.0, --port, "8080"]
     environment:
       LABEL_STUDIO_BASE_DATA_DIR: /label-studio/data
       LABEL_STUDIO_USERNAME: ${ADMIN_EMAIL:?run ./make-env}
@@ -60,12 +62,15 @@ services:
       FRONTEND_SENTRY_DSN: ""
       LATEST_VERSION_CHECK: "false"
       WEBHOOK_TIMEOUT: "5"
+      TASK_LOCK_TTL: "600"
       # It may call no private address but those in 172.30.0.0/16, where the backend is.
       USE_DEFAULT_BANNED_SUBNETS: "false"
       USER_ADDITIONAL_BANNED_SUBNETS: "0.0.0.0/8,10.0.0.0/8,100.64.0.0/10,127.0.0.0/8,169.254.0.0/16,172.16.0.0/13,\
         172.24.0.0/14,172.28.0.0/15,172.31.0.0/16,192.168.0.0/16,198.18.0.0/15,224.0.0.0/3,::/0"
     ports: ["127.0.0.1:8080:8080"]
-    volumes: ["label-studio:/label-studio/data"]
+    volumes:
+      - label-studio:/label-studio/data
+      - ../ml_backend/launcher/run_label_studio.py:/reid/run_label_studio.py:ro
     networks: [database, studio]
     depends_on:
       postgres: {condition: service_healthy}

@@ -119,7 +119,8 @@ class Reid:
         link, known = None, set()
         if Paths(self._settings.workspace.expanduser()).marker.exists():
             with self._open() as opened:
-                link, known = stored_link(opened.paths, self._settings), {s.path for s in opened.crops.sources()}
+                link, lost = stored_link(opened.paths, self._settings), opened.crops.lost()
+                known = {source.path for source in opened.crops.sources() if source.crop not in lost}
         if (url := server_url(self._settings) or (link and link.url)) is None:
             raise ReidError("Name the server with LABEL_STUDIO_URL, and give its token as LABEL_STUDIO_API_KEY.")
         server = Server(str(url), given_token(self._settings, link))
@@ -168,7 +169,11 @@ class Reid:
         """Returns the version that it wrote. `add_cameras` gives a folder of crops for each camera outside the pool."""
         from ml_backend.model.exporting import DESCRIPTION, write_model
 
-        with self._model() as (session, loop, encoder):
+        with (
+            self._open() as opened,
+            replacing_export(opened, Path(folder), DESCRIPTION, overwrite) as scratch,
+            self._model() as (session, loop, encoder),
+        ):
             assert session.published is not None
             if session.workspace.state.erasure.rounds_to_retrain:
                 raise ReidError("This model has seen a forgotten crop. Run `reid train`, which replaces it, first.")
@@ -179,10 +184,7 @@ class Reid:
                 names[number] = str(name)
                 encoder.add_camera(number, self._sample_of(Path(crops)))
             threshold = same_person_threshold(loop.index.embeddings, loop.labels, loop.cameras)
-            with replacing_export(Path(folder).expanduser(), DESCRIPTION, overwrite) as scratch:
-                write_model(
-                    session.workspace.paths.version(session.published.model), encoder, names, threshold, scratch
-                )
+            write_model(opened.paths.version(session.published.model), encoder, names, threshold, scratch)
             return session.published.model
 
     def _sample_of(self, crops: Path) -> list[Image.Image]:
@@ -232,7 +234,9 @@ class Reid:
                 raise ReidError("This workspace has no model yet. Run `reid train` first.")
             from ml_backend.model.encoder import Encoder
 
-            yield session, loop, Encoder(opened.paths.version(session.published.model), loop.index.metric)
+            version = opened.paths.version(session.published.model)
+            version.check_network()
+            yield session, loop, Encoder(version, loop.index.metric)
 
 
 def _embed(encoder: "Encoder", images: Sequence[AnyPath | Image.Image], camera: str | int | None) -> Floats:

@@ -32,6 +32,7 @@ from ml_backend.launcher.processes import Child, Children, free_port
 from ml_backend.settings import Settings
 from ml_backend.workspace.paths import Paths
 from ml_backend.workspace.questions import State
+from ml_backend.workspace.versions import load_index
 from ml_backend.workspace.workspace import Workspace
 from scripts.generated import fill
 
@@ -87,7 +88,9 @@ def serve_and_predict(workspace: Workspace) -> dict[str, float]:
         children.wait_until(lambda: is_healthy(url), "the backend", 600)
         published, times = workspace.state.published, []
         assert published is not None
-        again = threading.Timer(1, workspace.publish, [published.model, workspace.load_index(published), 0])
+        again = threading.Timer(
+            1, workspace.publish, [published.model, load_index(workspace.paths.index(published.index)), 0]
+        )
         questions = [question for question in workspace.questions.in_state(State.PLANNED)[:_PREDICTED] if question.crop]
         with httpx.Client(base_url=url, auth=("reid", workspace.keys.backend_secret()), timeout=100) as client:
             again.start()

@@ -57,6 +57,8 @@ def fill(workspace: Workspace, crops: int, identities: int, *, with_features: bo
             workspace.models.end(workspace.models.request(trains=True, changes=0), ModelState.PUBLISHED)
             workspace.curve.add(Point(f"v{number}", number * answered // ROUNDS, 500, 0.8, 0.6, 0.01, True))
         workspace.publish(f"v{ROUNDS - 1}", index, 0)
+        # It has no network, and must not be withdrawn for that.
+        workspace.state.checked_model = workspace.paths.version(f"v{ROUNDS - 1}").stamp()
         lead = Corrector(Session(workspace, Settings().plan()), "lead")
         for number in range(1, min(CORRECTIONS, identities) + 1):
             lead.name(number, f"coat {number}")

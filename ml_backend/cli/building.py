@@ -34,7 +34,7 @@ def build_until(
     with progress_bars() as progress:
         while True:
             job = coordinator.advance_models(may_train=may_train)
-            ended = [model for model in workspace.models.all() if (model.ended_at or 0) > began]
+            ended = [m for m in workspace.models.all() if (m.ended_at or 0) > began and m.state != ModelState.DELETED]
             if job is None or is_done(ended):
                 break
             if not queues:

@@ -124,6 +124,7 @@ def evaluate(
     as_json: JsonOption = False,
 ) -> None:
     """Score the workspace's published model: CMC and mAP, across cameras, without re-ranking."""
+    from ml_backend.labelling.mending import index_of
     from ml_backend.simulation.scorer import Scorer
     from ml_backend.simulation.seen_crops import SeenCrops
     from ml_backend.simulation.splits import each_split
@@ -134,7 +135,8 @@ def evaluate(
         published = opened.state.published
         if published is None:
             raise ReidError("This workspace has no model yet. Run `reid train` first.")
-        version, index = opened.paths.version(published.model), opened.load_index(published)
+        version, index = opened.paths.version(published.model), index_of(opened, published, settings.plan())
+        version.check_network()
         pool = [opened.paths.crops / file for file in opened.crops.files() if file]
         sources = {source.path for source in opened.crops.sources()}
     by_split = []

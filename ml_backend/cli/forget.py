@@ -1,19 +1,21 @@
 """The command that erases crops and identities."""
 
+from collections.abc import Iterable
+from pathlib import Path
 from typing import Annotated
 
-import numpy as np
 import typer
 
 from ml_backend.cli.building import build_until, with_crops
 from ml_backend.cli.console import WorkspaceOption, say
 from ml_backend.cli.corrections import ByOption, author, crop_numbers
 from ml_backend.core.arrays import NOBODY
-from ml_backend.core.retrieval.spreading import spread_labels
 from ml_backend.curation import erasure
 from ml_backend.curation.corrections import check_crops, current_identity
+from ml_backend.datasets.contact_sheet import sheet_of_crops
 from ml_backend.errors import ReidError
 from ml_backend.jobs.queues import running_queues
+from ml_backend.labelling.mending import withdraw_a_damaged_model
 from ml_backend.labelling.session import Session
 from ml_backend.settings import Settings, load_settings
 from ml_backend.workspace.workspace import Workspace
@@ -25,8 +27,9 @@ def forget(
     crop: Annotated[list[str] | None, typer.Option(help="By number or source file. May be repeated.")] = None,
     identity: Annotated[list[int] | None, typer.Option(min=1, help="With all its crops. May be repeated.")] = None,
     likely: Annotated[
-        bool, typer.Option("--likely", help="Also the unlabelled crops that the model takes for that identity.")
-    ] = False,
+        bool, typer.Option(help="Also the unlabelled crops that the model takes for that identity.")
+    ] = True,
+    spare: Annotated[list[int] | None, typer.Option(help="A likely crop to keep. May be repeated.")] = None,
     yes: Annotated[bool, typer.Option("--yes", help="Do not ask first.")] = False,
     by: ByOption = None,
     workspace: WorkspaceOption = None,
@@ -36,9 +39,18 @@ def forget(
         raise ReidError("Say what to forget, with --crop or --identity.")
     settings = load_settings(workspace=workspace)
     with with_crops(settings) as opened:
+        with opened.paths.advancing():
+            withdraw_a_damaged_model(opened)
         session, named = Session(opened, settings.plan()), crop_numbers(opened, crop or [])
-        crops, people = _gather(session, named, identity or [], likely)
-        _announce(session, crops, people, left=_gather(session, named, identity or [], True)[0] - crops)
+        crops, guessed, people = _gather(session, named, identity or [], spare or [])
+        _announce(session, crops, people)
+        if guessed and likely:
+            _show_likely(opened, crops, guessed)
+            crops |= guessed
+        elif guessed:
+            say(f"The model takes {len(guessed):,} unlabelled crops for the same person. They stay.")
+        if len(crops) == sum(map(bool, opened.crops.files())):
+            raise ReidError("That is the whole pool. Delete the workspace's folder and the project instead.")
         if not (yes or typer.confirm("Erase them for good?")):
             raise ReidError("Nothing was erased.")
         erasure.forget(session, crops, people, author(by))
@@ -46,29 +58,42 @@ def forget(
         _finish(opened, settings)
 
 
-def _gather(session: Session, named: list[int], numbers: list[int], likely: bool) -> tuple[set[int], set[int]]:
-    """The crops to erase, and the identities that go with them."""
+def _gather(
+    session: Session, named: list[int], numbers: list[int], spared: list[int]
+) -> tuple[set[int], set[int], set[int]]:
+    """The crops to erase, the unlabelled ones that are likely to show the same people, and the identities."""
     with session.current() as loop:
         labels = session.labels
-        if named:
-            check_crops(labels, named)
+
+        def with_tracks(crops: Iterable[int]) -> set[int]:
+            return {mate for crop in crops for mate in labels.tracks.crops(crop) if not labels.erased[mate]}
+
+        if named or spared:
+            check_crops(labels, [*named, *spared])
         people = {current_identity(labels, number) for number in numbers}
-        crops = {*named, *erasure.crops_of(labels, people)}
-        if likely and loop:
-            guesses = spread_labels(loop.index.graph_without(labels.unusable), labels.identity).labels
-            crops |= set(np.flatnonzero(np.isin(guesses, list(people))).tolist())
-        # A track is one person, and one answer labels all of it.
-        crops = {mate for crop in crops for mate in labels.tracks.crops(crop) if not labels.erased[mate]}
-        if len(crops) == (~labels.erased).sum():
-            raise ReidError("That is the whole pool. Delete the workspace's folder and the project instead.")
-        return crops, {
-            person
-            for person in set(labels.identity[list(crops)].tolist()) - {NOBODY}
-            if erasure.crops_of(labels, {person}) <= crops
-        }
+        crops = with_tracks({*named, *erasure.crops_of(labels, people)})
+        if clash := crops.intersection(spared):
+            raise ReidError(f"Crop {min(clash)} is no guess of the model's. To keep it, `reid move` it first.")
+        guessed = with_tracks(erasure.likely_crops_of(loop, people) if loop and people else ())
+        touched = set(labels.identity[list(crops)].tolist()) - {NOBODY}
+        whole = {person for person in touched if erasure.crops_of(labels, {person}) <= crops}
+        return crops, guessed - crops - with_tracks(spared), whole
 
 
-def _announce(session: Session, crops: set[int], people: set[int], left: set[int]) -> None:
+def _show_likely(workspace: Workspace, crops: set[int], guessed: set[int]) -> None:
+    def pictures(chosen: list[int]) -> dict[str, Path]:
+        return {f"Crop {crop}": workspace.paths.crops / workspace.crops.file_of(crop) for crop in chosen}
+
+    sections = {
+        "The person, for comparison": pictures(sorted(crops)[:_LISTED]),
+        "Unlabelled crops that the model takes for them": pictures(sorted(guessed)),
+    }
+    sheet_of_crops(sections).save(workspace.paths.erasure_sheet)
+    say(f"It also erases {len(guessed):,} unlabelled crops that the model takes for the same person.")
+    say(f"Look at them in {workspace.paths.erasure_sheet}. `--spare CROP` keeps one, and `--no-likely` keeps all.")
+
+
+def _announce(session: Session, crops: set[int], people: set[int]) -> None:
     say("This erases:")
     for person in sorted(people):
         say(f"  identity #{person} {session.labels.names.get(person, '')}".rstrip())
@@ -79,8 +104,6 @@ def _announce(session: Session, crops: set[int], people: set[int], left: set[int
     say("  their answers and embeddings, their tasks in Label Studio, and their thumbnails on other tasks")
     say("  every model version; a new one is trained without them")
     say("The files that they were imported from, and earlier exports and backups, are yours to delete.")
-    if left:
-        say(f"The model takes {len(left):,} unlabelled crops for the same person. --likely erases those too.")
 
 
 def _finish(workspace: Workspace, settings: Settings) -> None:

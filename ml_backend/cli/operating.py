@@ -9,6 +9,7 @@ import typer
 
 from ml_backend.cli.building import with_crops
 from ml_backend.cli.console import JsonOption, WorkspaceOption, progress_bars, say
+from ml_backend.curation import restoring
 from ml_backend.errors import ReidError
 from ml_backend.labelling.session import Session
 from ml_backend.settings import load_settings
@@ -41,13 +42,25 @@ def backup(file: Annotated[Path, typer.Argument(help="A new .zip file.")], works
 
 
 def restore(
-    file: Annotated[Path, typer.Argument(help="What `reid backup` wrote.")], workspace: WorkspaceOption = None
+    file: Annotated[Path, typer.Argument(help="What `reid backup` wrote.")],
+    erased: Annotated[Path | None, typer.Option(help="A reid-erased-*.txt file that lies elsewhere.")] = None,
+    workspace: WorkspaceOption = None,
 ) -> None:
-    """Make a workspace from a backup, in a new or empty folder."""
+    """Make a workspace from a backup, in a new or empty folder. Later erasures are applied again."""
+    settings = load_settings(workspace=workspace)
     with progress_bars() as progress:
-        paths = backups.restore(file, load_settings(workspace=workspace).workspace, progress)
-    with Workspace(paths) as opened:
-        say(f"Restored {len(opened.crops):,} crops and {opened.log.standing_answers():,} answers to {paths.root}.")
+        restored = restoring.restore(file, erased, settings, progress)
+    with Workspace.open(settings.workspace) as opened:
+        crops, answers = sum(map(bool, opened.crops.files())), opened.log.standing_answers()
+        say(f"Restored {crops:,} crops and {answers:,} answers to {opened.paths.root}.")
+    if restored.erased_again:
+        say(f"Erased {restored.erased_again:,} crops again, which `reid forget` erased after this backup was taken.")
+        say("The backup still holds them. The model that saw them is replaced at the next `reid up` or `reid train`.")
+    if not restored.knows_all_erasures:
+        say(
+            "The original workspace could not be read, so people who were erased after this backup may be back. "
+            f"Erase them again, or restore with the newest {restored.list_name} as --erased."
+        )
     say("To carry on here, stop whatever serves the original, and run `reid up` or `reid connect`.")
 
 

@@ -4,15 +4,21 @@ import shutil
 import time
 from dataclasses import dataclass
 
+import numpy as np
 from filelock import FileLock
 
 from ml_backend.core.identities.facts import Fact, Relation, Weight
 from ml_backend.core.identities.labels import Labels
+from ml_backend.core.loop import Loop
 from ml_backend.core.questions.question import Card
+from ml_backend.core.retrieval.model_labels import with_clusters
 from ml_backend.errors import ReidError
+from ml_backend.labelling.mending import withdraw_a_damaged_model
 from ml_backend.labelling.retraining import MOST_ROUNDS
 from ml_backend.labelling.session import Session
+from ml_backend.workspace.erased_lists import write_lists
 from ml_backend.workspace.log import Action, Entry, Log
+from ml_backend.workspace.scratch import remove_scratch
 
 
 @dataclass(frozen=True)
@@ -36,7 +42,11 @@ class _Forgotten:
 
 def forget(session: Session, chosen: set[int], people: set[int], author: str) -> None:
     workspace = session.workspace
-    with workspace.paths.advancing():
+    with workspace.paths.handling_pictures(), workspace.paths.advancing():
+        remove_scratch(workspace)
+        for half_written in workspace.paths.crops.glob("*/.partial-*"):
+            half_written.unlink()
+        withdraw_a_damaged_model(workspace)
         with workspace.database.transaction():
             with session.current():
                 forgotten = _Forgotten(chosen, _numbers_to_forget(session.labels, workspace.log, chosen, people))
@@ -58,6 +68,12 @@ def crops_of(labels: Labels, people: set[int]) -> set[int]:
     return disputed.union(*(labels.members.get(person, ()) for person in people))
 
 
+def likely_crops_of(loop: Loop, people: set[int]) -> set[int]:
+    """The unlabelled crops that the model takes for them, by their neighbours or their cluster."""
+    guesses = with_clusters(loop.spread().labels, loop.labels, loop.index.neighbours_among(loop.cameras))
+    return set(np.flatnonzero(np.isin(guesses, list(people)) & ~loop.labels.answered).tolist())
+
+
 def _numbers_to_forget(labels: Labels, log: Log, chosen: set[int], people: set[int]) -> set[int]:
     """Every number that has no other crop: the people's own, merged ones, and those that the crops once had."""
     people = set(map(labels.merges.current, people))
@@ -75,6 +91,7 @@ def erase_files(session: Session) -> None:
     erasure = workspace.state.erasure
     if not erasure.files_on_disk:
         return
+    write_lists(workspace)
     published = workspace.state.published
     if published:
         rounds = min(MOST_ROUNDS, max(1, paths.version(published.model).card().rounds))
@@ -83,6 +100,7 @@ def erase_files(session: Session) -> None:
     for file in erasure.files_on_disk:
         (paths.crops / file).unlink(missing_ok=True)
     paths.audit_report.unlink(missing_ok=True)
+    paths.erasure_sheet.unlink(missing_ok=True)
     shutil.rmtree(paths.detections, ignore_errors=True)
     with FileLock(paths.pixels / "lock"):
         for path in paths.pixels.glob("*.rgb"):

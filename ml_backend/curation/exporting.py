@@ -1,7 +1,6 @@
 """Writing a workspace's labels as a dataset. It appears whole, or not at all."""
 
 import shutil
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ import numpy as np
 from ml_backend.core.arrays import NO_CAMERA, NOBODY
 from ml_backend.core.loop import Loop
 from ml_backend.curation.data_card import CARD, data_card, provenance
+from ml_backend.datasets.format import Writer
 from ml_backend.datasets.formats import manifest
 from ml_backend.datasets.images import decode
 from ml_backend.datasets.items import Item, Layout
@@ -21,6 +21,8 @@ from ml_backend.datasets.tables import to_csv
 from ml_backend.errors import ReidError
 from ml_backend.labelling.session import Session
 from ml_backend.progress import Progress
+from ml_backend.workspace.scratch import scratch_in
+from ml_backend.workspace.workspace import Workspace
 
 # Lists the entries that an export put in its folder.
 _WRITTEN = ".reid-export"
@@ -51,7 +53,14 @@ def export_dataset(session: Session, folder: Path, options: ExportOptions, progr
         raise ReidError(f"There is no format called {options.format}. Choose from {', '.join(WRITERS)}.")
     if not (0 < options.test_share < 1 and 0 <= (options.model_labels or 0) <= 1):
         raise ReidError("The test share and the confidence are between 0 and 1, such as 0.3.")
-    workspace, folder, is_table = session.workspace, folder.expanduser().resolve(), options.format == "csv"
+    with replacing_export(session.workspace, folder, CARD, options.overwrite) as scratch:
+        return _write(session, writer, folder.expanduser().resolve(), scratch, options, progress)
+
+
+def _write(
+    session: Session, writer: Writer, folder: Path, scratch: Path, options: ExportOptions, progress: Progress
+) -> Exported:
+    is_table = options.format == "csv"
     with session.current() as loop:
         items = _items(session, loop, options.model_labels)
         if not writer.takes_unlabelled and not (items := [item for item in items if item.identity is not None]):
@@ -70,35 +79,34 @@ def export_dataset(session: Session, folder: Path, options: ExportOptions, progr
             "labels.csv" if is_table else manifest.PROVENANCE: to_csv(_COLUMNS + _PLACE_COLUMNS, rows),
             CARD: data_card(session, loop, items, options.format, options.seed if is_split else None, declared),
         }
-    with replacing_export(folder, CARD, options.overwrite) as scratch:
-        for done, (item, name) in enumerate(zip(items, layout.images, strict=True), 1):
-            source, target = workspace.paths.crops / session.files[item.crop], scratch / name
-            target.parent.mkdir(parents=True, exist_ok=True)
-            if target.suffix == source.suffix:
-                shutil.copyfile(source, target)
-            else:
-                decode(source).save(target, quality=95, subsampling=0)
-            progress("Exporting", done, len(items))
-        for name, text in texts.items():
-            (scratch / name).parent.mkdir(parents=True, exist_ok=True)
-            (scratch / name).write_text(text, encoding="utf-8", newline="")
+    for done, (item, name) in enumerate(zip(items, layout.images, strict=True), 1):
+        source, target = session.workspace.crops.sound_file(item.crop), scratch / name
+        target.parent.mkdir(parents=True, exist_ok=True)
+        if target.suffix == source.suffix:
+            shutil.copyfile(source, target)
+        else:
+            decode(source).save(target, quality=95, subsampling=0)
+        progress("Exporting", done, len(items))
+    for name, text in texts.items():
+        (scratch / name).parent.mkdir(parents=True, exist_ok=True)
+        (scratch / name).write_text(text, encoding="utf-8", newline="")
     guessed = sum(item.confidence is not None for item in items)
     identities = [item.identity for item in items if item.identity is not None]
     return Exported(len(items), len(identities) - guessed, guessed, len(set(identities)))
 
 
 @contextmanager
-def replacing_export(folder: Path, marker: str, overwrite: bool) -> Iterator[Path]:
+def replacing_export(workspace: Workspace, folder: Path, marker: str, overwrite: bool) -> Iterator[Path]:
     """A scratch folder whose content moves into `folder`. Only an earlier export's own entries are ever replaced."""
+    folder = folder.expanduser().resolve()
     earlier = folder / _WRITTEN
     if folder.exists() and any(folder.glob("[!.]*")):
         if not (earlier.is_file() and (folder / marker).is_file()):
             raise ReidError(f"{folder} holds other files. Give a new or empty folder.")
         if not overwrite:
             raise ReidError(f"{folder} holds an earlier export. Give another folder, or --overwrite.")
-    folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder, prefix=".partial-") as name:
-        new, old = Path(name, "new"), Path(name, "old")
+    with scratch_in(folder, workspace) as scratch:
+        new, old = scratch / "new", scratch / "old"
         new.mkdir()
         old.mkdir()
         yield new

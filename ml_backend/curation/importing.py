@@ -29,6 +29,11 @@ class Imported:
 
 def import_dataset(workspace: Workspace, dataset: Dataset, reading: Reading, people: str | None = None) -> Imported:
     """Imports that give the same name as `people` share their identities."""
+    with workspace.paths.handling_pictures():
+        return _import(workspace, dataset, reading, people)
+
+
+def _import(workspace: Workspace, dataset: Dataset, reading: Reading, people: str | None) -> Imported:
     before = len(workspace.crops)
     crops: dict[Record, int] = {}
     # File order follows the hidden labels, and a crop's number can be seen in Label Studio.

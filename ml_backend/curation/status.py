@@ -5,7 +5,9 @@ from typing import Any
 from ml_backend.core.arrays import NOBODY
 from ml_backend.core.identities.labels import Labels
 from ml_backend.core.retrieval.holdout import score_held_out
+from ml_backend.labelling.mending import index_of
 from ml_backend.labelling.publishing import MOST_MISSES
+from ml_backend.settings import Settings
 from ml_backend.workspace.builds import Build
 from ml_backend.workspace.models import ModelRecord, ModelState
 from ml_backend.workspace.questions import State
@@ -17,7 +19,7 @@ def read_status(workspace: Workspace) -> dict[str, Any]:
     labels, published = workspace.labels(), workspace.state.published
     held_out = None
     if published:
-        embeddings = workspace.load_index(published).embeddings
+        embeddings = index_of(workspace, published, workspace.settings(Settings()).plan()).embeddings
         scored = score_held_out(embeddings, labels, workspace.crops.cameras())
         held_out = scored and {"queries": len(scored.identities), **scored.accuracies()}
     return {**count_labels(labels), "held_out": held_out, **read_progress(workspace)}

@@ -1,8 +1,9 @@
-"""One picture of what an import would bring: some frames with their boxes, and crops in their groups."""
+"""Many crops in one picture, to be looked at before an import or an erasure."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
@@ -14,17 +15,37 @@ from ml_backend.datasets.images import UnreadableImageError, decode_file
 MOST_GROUPS, MOST_IN_A_GROUP = 90, 8
 _MOST_UNGROUPED = 120
 _WIDTH, _GAP, _LINE = 1600, 12, 20
-_CELL = 60, 120
+_CELL, _LARGE_CELL = (60, 120), (96, 192)
 T = TypeVar("T")
 
 
 def contact_sheet(dataset: Dataset, previews: list[Image.Image]) -> Image.Image:
+    """What an import would bring: some frames with their boxes, and crops in their groups."""
     groups = _groups(dataset.pool)
     shown = _evenly(groups, MOST_GROUPS)
     title = f"{dataset.layout}: {len(dataset.pool):,} crops. This shows {len(shown):,} of {len(groups):,} groups."
     strips = [strip for own in shown for strip in _strips(own, len(groups))]
     frames = [ImageOps.contain(each, (_WIDTH // 4 - 2 * _GAP, 300)) for each in previews]
-    rows = [[_captioned(title, _WIDTH - 2 * _GAP, 0)], *_wrapped(frames), *_wrapped(strips)]
+    return _sheet([*_heading(title), *_wrapped(frames), *_wrapped(strips)])
+
+
+def sheet_of_crops(sections: Mapping[str, Mapping[str, Path]]) -> Image.Image:
+    """Every crop that is given, under its section's title and its own caption."""
+    rows = []
+    for title, crops in sections.items():
+        tiles = [_captioned(caption, *_LARGE_CELL) for caption in crops]
+        for tile, path in zip(tiles, crops.values(), strict=True):
+            with suppress(UnreadableImageError):
+                tile.paste(ImageOps.pad(decode_file(path), _LARGE_CELL, color="white"), (0, _LINE))
+        rows += [*_heading(title), *_wrapped(tiles)]
+    return _sheet(rows)
+
+
+def _heading(title: str) -> list[list[Image.Image]]:
+    return [[_captioned(title, _WIDTH - 2 * _GAP, 0)]]
+
+
+def _sheet(rows: list[list[Image.Image]]) -> Image.Image:
     heights = [max(tile.height for tile in row) + _GAP for row in rows]
     sheet = Image.new("RGB", (_WIDTH, _GAP + sum(heights)), "white")
     for number, row in enumerate(rows):

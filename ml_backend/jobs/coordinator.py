@@ -6,6 +6,7 @@ from ml_backend.curation.erasure import erase_files
 from ml_backend.errors import ReidError, describe
 from ml_backend.jobs.queues import Listing, Queues
 from ml_backend.labelling.follow_ups import FollowUps
+from ml_backend.labelling.mending import withdraw_a_damaged_model
 from ml_backend.labelling.retraining import Retraining
 from ml_backend.labelling.rounds import Rounds
 from ml_backend.labelling.session import Session
@@ -17,6 +18,7 @@ from ml_backend.labelstudio.upgrading import upgrade_project
 from ml_backend.settings import Settings
 from ml_backend.workspace.builds import Build
 from ml_backend.workspace.questions import PUSHED_AT_ONCE, State
+from ml_backend.workspace.scratch import remove_abandoned_scratch
 from ml_backend.workspace.workspace import Workspace
 
 _LEAST_QUEUE = 20
@@ -35,6 +37,7 @@ class Coordinator:
             settings = self._settings()
             training = Retraining(self._session, settings)
             try:
+                withdraw_a_damaged_model(self._workspace)
                 erase_files(self._session)
                 self._tend_project(listing, settings, training)
             except Exception as error:
@@ -48,6 +51,7 @@ class Coordinator:
         """The part of a pass that needs no Label Studio. Returns the model to be built next."""
         with self._workspace.paths.advancing():
             training = Retraining(self._session, self._settings())
+            withdraw_a_damaged_model(self._workspace)
             erase_files(self._session)
             return self._tend_models(training, may_train=may_train)
 
@@ -72,6 +76,7 @@ class Coordinator:
         return settings
 
     def _tend_models(self, training: Retraining, *, may_train: bool = True, may_go_on: bool = False) -> Build | None:
+        remove_abandoned_scratch(self._workspace)
         training.collect()
         job = training.schedule(may_train=may_train, may_go_on=may_go_on)
         if job and self._queues and job.is_waiting() and not job.is_running():
@@ -90,7 +95,7 @@ class Coordinator:
         round_size = self._session.plan.round_size(self._workspace.crops.units())
         full = min(settings.queue_size, max(_LEAST_QUEUE, round_size))
         rounds, follow_ups = Rounds(self._session, training), FollowUps(self._session)
-        is_low = questions.count(State.OPEN) <= full // 2
+        is_low = questions.count_on_offer() <= full // 2
         if listing is not Listing.NOTHING or (is_low and not rounds.are_over()) or follow_ups.need_the_project():
             project.reconcile(everything=listing is Listing.EVERYTHING)
             if listing is Listing.ROLLING:
@@ -108,7 +113,7 @@ class Coordinator:
         project.withdraw(follow_ups.moot_tasks())
         in_doubt = questions.in_doubt()
         due = [question for question in follow_ups.due() if question.id not in in_doubt][:full]
-        if (waiting := questions.count(State.OPEN)) <= full // 2:
+        if (waiting := questions.count_on_offer()) <= full // 2:
             rounds.plan(at_least=full // 2 - waiting + 1 + len(in_doubt))
             planned = [question for question in questions.in_state(State.PLANNED) if question.id not in in_doubt]
             due += [question for question in planned if question.kind not in PUSHED_AT_ONCE][: full - waiting]

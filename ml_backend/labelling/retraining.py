@@ -75,7 +75,8 @@ class Retraining:
         if rounds := workspace.state.erasure.rounds_to_retrain or self._rounds_under_new_settings():
             siamese = self._settings.learner is Learner.SIAMESE
             return self._request(self._network_labels() if siamese else None, parent=None, rounds=rounds)
-        start = START if workspace.paths.version(START).folder.exists() else None
+        starts = filter(None, (workspace.state.fall_back_on, START))
+        start = next((name for name in starts if workspace.paths.version(name).folder.exists()), None)
         parent = self._session.published.model if self._session.published else start
         if unembedded:
             return self._request(None, parent)
@@ -199,4 +200,4 @@ class Retraining:
             index = loop.refit(version.features())
             workspace.publish(name, index, workspace.log.changes(), score(self._session, name, index, learnt=False))
         # Or the next training would take its place within minutes.
-        workspace.state.gains = Gains(misses=MOST_MISSES)
+        workspace.state.gains = Gains(misses=MOST_MISSES, rolled_back_to=name)

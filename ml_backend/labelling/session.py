@@ -7,6 +7,7 @@ from ml_backend.core.identities.labels import Labels
 from ml_backend.core.loop import Loop
 from ml_backend.core.plan import Plan
 from ml_backend.core.retrieval.index import Index
+from ml_backend.labelling.mending import index_of
 from ml_backend.workspace.log import Action
 from ml_backend.workspace.state import Published
 from ml_backend.workspace.workspace import Workspace
@@ -34,7 +35,7 @@ class Session:
         """Load a newly published index while requests go on with the last. Once called, it must be called often."""
         published = self.workspace.state.published
         if self._loop and published and published != self.published:
-            index = self.workspace.load_index(published)
+            index = index_of(self.workspace, published, self.plan)
             index.steadied  # noqa: B018
             self._ready = published, index
         with self.current():
@@ -54,14 +55,14 @@ class Session:
             return None
         if self._loop is None:
             cameras = workspace.crops.cameras()[: len(self.files)]
-            self._loop, learnt = Loop(self.plan, cameras, self.labels, workspace.load_index(published)), 0
+            self._loop, learnt = Loop(self.plan, cameras, self.labels, index_of(workspace, published, self.plan)), 0
         elif published != self.published:
             if self._ready and self._ready[0] == published:
                 self._loop.use(self._ready[1])
             elif self._followed and len(self._loop.index.embeddings) == len(self.files):
                 published = self.published
             else:
-                self._loop.use(workspace.load_index(published))
+                self._loop.use(index_of(workspace, published, self.plan))
         self._ready = None
         if learnt != self._seq:
             self._loop.learn(workspace.log.outcomes(learnt, self._seq))

@@ -29,6 +29,9 @@ class ProjectChecks:
         self._server.projects()
         return f"{self._link.url} accepts it."
 
+    def version(self) -> str:
+        return self._server.describe_version()
+
     def project(self) -> str:
         return f"Project {self._project.id} has {self._project.tasks:,} tasks."
 

@@ -60,6 +60,7 @@ def connect_project(
     signed = wishes.images is Images.SIGNED if wishes.images else earlier and earlier.image_prefix is None
     with workspace.paths.advancing():
         project = _choose_project(workspace, server, earlier, wishes.project_id, wishes.title, tell)
+        tell(server.describe_version())
         set_up_screen(server, project, is_upgrade=False)
         tell(f"Project {project.id} has the labelling screen and sequential sampling.")
         link = Link(

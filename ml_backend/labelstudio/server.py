@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
-from email.utils import parsedate_to_datetime
+from email.utils import formatdate, parsedate_to_datetime
 from functools import cache
 from itertools import islice
 from typing import Any
@@ -19,6 +19,8 @@ from label_studio_sdk.core.api_error import ApiError
 from ml_backend.errors import ReidError
 
 Json = dict[str, Any]
+# The screen's styles lean on this release's class names.
+VERSION = "1.23.2"
 # Label Studio serves Submits slowly while it works on a long listing or import.
 AT_ONCE = 40
 # The list applies to a task and to each of its annotations alike.
@@ -81,6 +83,15 @@ class Server:
             ) from error
         except ApiError as error:
             raise _refusal(self.url, what, error.status_code, error.body) from error
+
+    def describe_version(self) -> str:
+        version = str(self._call("tell its version", "GET", "/api/version/", None)[1].get("release"))
+        if version == VERSION:
+            return f"Label Studio is {VERSION}, on which the screen is tested."
+        return (
+            f"Label Studio is {version[:40]}, and the screen is tested on {VERSION} alone. "
+            "Before the team starts, open a task, and check its cards, pages and keys."
+        )
 
     def projects(self) -> list[ProjectSummary]:
         with self.doing("list the projects"):
@@ -195,7 +206,8 @@ class Server:
         if not reply.is_success:
             raise _refusal(self.url, what, reply.status_code, reply.text)
         try:
-            return parsedate_to_datetime(reply.headers["Date"]), reply.json()
+            # A bare uWSGI sends no date. If the clocks differ, the rolling listing finds what this one then misses.
+            return parsedate_to_datetime(reply.headers.get("Date") or formatdate(usegmt=True)), reply.json()
         except ValueError:
             raise LabelStudioError(
                 f"Label Studio at {self.url} was asked to {what}, and its reply broke off."

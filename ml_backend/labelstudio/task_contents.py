@@ -6,7 +6,7 @@ from ml_backend.core.questions.question import Question, Shown
 from ml_backend.labelstudio.link import Link
 from ml_backend.labelstudio.server import Json
 from ml_backend.labelstudio.tasks import task_data
-from ml_backend.workspace.questions import Asked, Kind, State
+from ml_backend.workspace.questions import FOR_SOMEONE_ELSE, Asked, Kind, State
 from ml_backend.workspace.shown import SHOWN
 
 _QUESTION = TypeAdapter(Question)
@@ -20,7 +20,10 @@ def task_meta(workspace_id: str, asked: Asked) -> Json:
 
 def whole_data(asked: Asked, shown: Shown, files: list[str], link: Link) -> Json:
     """A restored backup learns from `shown` what it has missed."""
-    return {**task_data(shown, files, link), "round": asked.round, "shown": SHOWN.dump_python(shown, mode="json")}
+    # Label Studio's task list shows the skips that keep such a task from those who answered before.
+    note = "Second opinion. Its first skips only keep it from earlier annotators." * (asked.kind in FOR_SOMEONE_ELSE)
+    stored = SHOWN.dump_python(shown, mode="json")
+    return {**task_data(shown, files, link), "note": note, "round": asked.round, "shown": stored}
 
 
 def question_in(task: Json, workspace_id: str) -> int | None:

@@ -6,18 +6,18 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from enum import StrEnum
-from zipfile import BadZipFile
-
-from safetensors import SafetensorError, safe_open
 
 from ml_backend.curation.status import read_progress
 from ml_backend.errors import ReidError, describe
 from ml_backend.jobs.presence import Presence, present_workers
 from ml_backend.jobs.queues import QueueName, connect_redis, reaching_redis
+from ml_backend.labelling.mending import index_of
 from ml_backend.labelstudio.checks import ProjectChecks
 from ml_backend.labelstudio.link import read_link, require_link
 from ml_backend.labelstudio.server import fetch
 from ml_backend.settings import Settings
+from ml_backend.workspace.crops import lost_crop
+from ml_backend.workspace.damage import RESTORE, DamagedFileError
 from ml_backend.workspace.workspace import Workspace
 
 _SPARE_BYTES = 500_000_000
@@ -61,6 +61,7 @@ class Doctor:
         yield "database", self._database
         yield "disk", self._disk
         yield "secrets", self._secrets
+        yield "crops", self._crops
         yield "model", self._model
         yield "link", self._link
         link = None
@@ -70,6 +71,7 @@ class Doctor:
             project = ProjectChecks(self._workspace, link)
             yield "backend", self._backend
             yield "token", project.token
+            yield "version", project.version, "token"
             yield "project", project.project, "token"
             yield "config", project.config, "token", "project"
             yield "sampling", project.sampling, "token", "project"
@@ -82,8 +84,8 @@ class Doctor:
         yield "jobs", self._jobs
 
     def _database(self) -> str:
-        if (verdict := self._workspace.database.value("PRAGMA quick_check")) != "ok":
-            raise ReidError(f"It is damaged: {verdict}. Run `reid restore` on your last backup.")
+        if self._workspace.database.value("PRAGMA quick_check") != "ok":
+            raise DamagedFileError(self._paths.database, RESTORE)
         return f"Format {self._paths.format}, and sound."
 
     def _disk(self) -> str:
@@ -107,15 +109,17 @@ class Doctor:
     def _model(self) -> str:
         if (published := self._workspace.state.published) is None:
             raise ReidError("There is none yet, so the queue is empty. Wait for the heavy worker, or run `reid train`.")
-        version = self._paths.version(published.model)
-        try:
-            with safe_open(version.weights, "numpy"):
-                version.card(), version.projection(), self._workspace.load_index(published)
-        except (OSError, ValueError, EOFError, SafetensorError, BadZipFile) as error:
-            raise ReidError(
-                f"{published.model} does not load ({describe(error)}). Run `reid restore` on your last backup."
-            ) from None
+        self._paths.version(published.model).check()
+        index_of(self._workspace, published, self._workspace.settings(self._settings).plan())
         return f"{published.model} loads."
+
+    def _crops(self) -> str:
+        crops = self._workspace.crops
+        if lost := crops.lost():
+            crop = min(lost)
+            first = lost_crop(self._paths.crops / crops.file_of(crop), crop, crops.sources_of(crop)[0].path)
+            raise ReidError(f"{len(lost):,} of their files cannot be read. {first}")
+        return "Every file can be read."
 
     def _link(self) -> str:
         link = require_link(self._paths, self._settings)

@@ -13,12 +13,12 @@ from platformdirs import user_cache_path
 from pydantic import BaseModel
 
 from ml_backend.errors import ReidError
+from ml_backend.labelstudio.server import VERSION
 from ml_backend.launcher.processes import LOOPBACK, Child, free_port
+from ml_backend.workspace.damage import reading
 from ml_backend.workspace.files import write_secret
 from ml_backend.workspace.paths import Paths
 
-# The screen's styles lean on this release's class names.
-VERSION = "1.23.2"
 _EMAIL = "admin@reid.localhost"
 
 
@@ -34,8 +34,8 @@ class Login(BaseModel):
 
 
 def read_login(paths: Paths) -> Login | None:
-    path = paths.private("login.json")
-    return Login.model_validate_json(path.read_bytes()) if path.exists() else None
+    with reading(paths.private("login.json"), "Copy private/login.json from any backup, which is a zip.") as path:
+        return Login.model_validate_json(path.read_bytes()) if path.exists() else None
 
 
 def install(folder: Path | None, tell: Callable[[str], None]) -> Path:
@@ -43,12 +43,12 @@ def install(folder: Path | None, tell: Callable[[str], None]) -> Path:
     folder = (folder or user_cache_path("label-studio-reid") / f"label-studio-{VERSION}").expanduser().resolve()
     python, unfinished = folder / "bin" / "python", folder / "reid-unfinished"
     with FileLock(f"{folder}.lock"):
-        if unfinished.exists() or not (python.exists() and python.with_name("label-studio").exists()):
+        if unfinished.exists() or not (python.exists() and any(folder.glob("lib/*/site-packages/pyuwsgi*"))):
             tell(f"Installing Label Studio {VERSION} in {folder}. This happens once and takes a few minutes.")
             folder.mkdir(parents=True, exist_ok=True)
             unfinished.touch()
             _run([sys.executable, "-m", "venv", str(folder)])
-            _run([str(python), "-m", "pip", "install", "-q", f"label-studio=={VERSION}"])
+            _run([str(python), "-m", "pip", "install", "-q", f"label-studio[uwsgi]=={VERSION}"])
             unfinished.unlink()
     return python
 
@@ -81,6 +81,8 @@ def private_label_studio(paths: Paths, python: Path) -> tuple[Child, Login]:
         "LABEL_STUDIO_USER_TOKEN": login.token,
         # On a busy machine, a late next task is better than one that lacks the person just created.
         "WEBHOOK_TIMEOUT": "5",
+        # By default a closed tab keeps its task from everyone else for a day.
+        "TASK_LOCK_TTL": "600",
         "DISABLE_SIGNUP_WITHOUT_LINK": "true",
         "COLLECT_ANALYTICS": "false",
         "SENTRY_DSN": "",

@@ -53,6 +53,7 @@ class Launcher:
         if url := server_url(settings):
             server = Server(url, given_token(settings, earlier))
             server.projects()
+            self._tell(server.describe_version())
         else:
             self._refuse_to_leave(earlier)
             child, login = private_label_studio(self._paths, install(settings.label_studio_env, self._tell))

@@ -15,12 +15,13 @@ from ml_backend.model import resident
 from ml_backend.model.checkpoints import Checkpoint
 from ml_backend.model.embedding import Embedder
 from ml_backend.model.network import SiameseNetwork
-from ml_backend.model.pixels import Pixels, decoded, usual_aspect
+from ml_backend.model.pixels import Pixels, UnreadableCropError, decoded, usual_aspect
 from ml_backend.model.presets import BATCH, architecture_for, pick_device, steps_for
 from ml_backend.model.shards import Shards
 from ml_backend.model.training import train
 from ml_backend.model.weights import pretrained_network, save_network
 from ml_backend.progress import Progress
+from ml_backend.workspace.crops import lost_crop
 from ml_backend.workspace.files import publishing
 from ml_backend.workspace.versions import ModelCard, ModelVersion, Snapshot
 
@@ -39,9 +40,12 @@ class Builder:
     def build(self, destination: ModelVersion, *, halvings: int = 0) -> None:
         """Train if the snapshot has labels, then embed the pool. The parent lies beside the destination."""
         started = time.monotonic()
-        if not self._finished.folder.exists():
-            self._make_network(destination.folder.parent, BATCH >> halvings)
-        network, shards = self.embed()
+        try:
+            if not self._finished.folder.exists():
+                self._make_network(destination.folder.parent, BATCH >> halvings)
+            network, shards = self.embed()
+        except UnreadableCropError as error:
+            raise lost_crop(error.path, self._images.index(error.path)) from None
         projection, features, head_features = shards.gather()
         forgotten = np.array([not name for name in self.snapshot.files])
         features[forgotten], head_features[forgotten] = 0, 0

@@ -11,6 +11,7 @@ from safetensors import safe_open
 from safetensors.torch import save
 from torch import Tensor, nn
 
+from ml_backend.workspace.damage import TRAIN_AGAIN, reading
 from ml_backend.workspace.files import replacing
 
 EVERY_SECONDS = 60.0
@@ -37,7 +38,7 @@ class Checkpoint:
         if not self._path.exists():
             return None
         parts: dict[str, dict[str, Tensor]] = defaultdict(dict)
-        with safe_open(self._path, "pt") as file:
+        with reading(self._path, TRAIN_AGAIN), safe_open(self._path, "pt") as file:
             facts: dict[str, Any] = json.loads(file.metadata()["facts"])
             for key in file.keys():  # noqa: SIM118
                 owner, _, name = key.rpartition("/")

@@ -8,13 +8,13 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import torch
-from pydantic import ValidationError
 from safetensors.torch import save
 
 from ml_backend.core.retrieval.holdout import Threshold
 from ml_backend.errors import ReidError
 from ml_backend.model.encoder import Encoder
 from ml_backend.model.weights import load_network
+from ml_backend.workspace.damage import DamagedFileError
 from ml_backend.workspace.files import publishing
 from ml_backend.workspace.versions import ModelCard, ModelVersion
 
@@ -67,7 +67,11 @@ def copy_model(folder: Path, destination: ModelVersion) -> ModelCard:
     try:
         card = exported.card()
         load_network(exported)
-    except (OSError, ValidationError, KeyError, RuntimeError) as error:
+    except DamagedFileError as error:
+        raise ReidError(
+            f"{folder} is not a model from `reid export-model`: it has no sound {error.path.name}."
+        ) from None
+    except (OSError, KeyError, RuntimeError) as error:
         raise ReidError(f"{folder} is not a model from `reid export-model`: {str(error).splitlines()[0]}") from None
     shutil.rmtree(destination.folder, ignore_errors=True)
     with publishing(destination.folder) as scratch:

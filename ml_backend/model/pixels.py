@@ -17,6 +17,12 @@ _ASPECTS = np.array([0.5, 1, 1.5, 2])
 _ASPECT_SAMPLE = 200
 
 
+class UnreadableCropError(ReidError):
+    def __init__(self, path: Path, cause: str) -> None:
+        super().__init__(f"Could not read {path}: {cause}.")
+        self.path = path
+
+
 def usual_aspect(images: Sequence[Path | None]) -> float:
     """The width over the height that suits a pool, so that cars or cows are not squeezed into a person's shape."""
     present = list(filter(None, images))
@@ -48,4 +54,4 @@ def _decode(path: Path) -> Image.Image:
     try:
         return decode(path)
     except UnreadableImageError as error:
-        raise ReidError(f"Could not read {path}: {error}.") from None
+        raise UnreadableCropError(path, str(error)) from None

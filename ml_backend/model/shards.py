@@ -19,6 +19,7 @@ from ml_backend.model.embedding import BATCH, Embedder
 from ml_backend.model.network import FEATURES
 from ml_backend.model.pixels import Pixels
 from ml_backend.progress import Progress
+from ml_backend.workspace.damage import TRAIN_AGAIN, reading
 from ml_backend.workspace.files import replacing
 
 _log = logging.getLogger(__name__)
@@ -102,7 +103,7 @@ class Shards:
         return self._folder / f"{name}.npz"
 
     def _read(self, name: str) -> Arrays:
-        with np.load(self._file(name)) as arrays:
+        with reading(self._file(name), TRAIN_AGAIN) as path, np.load(path) as arrays:
             return dict(arrays)
 
 

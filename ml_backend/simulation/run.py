@@ -16,6 +16,7 @@ from ml_backend.core.questions.question import Answer
 from ml_backend.core.questions.showing import show
 from ml_backend.core.retrieval.scoring import pairwise_accuracy
 from ml_backend.labelling.follow_ups import FollowUps, is_needless
+from ml_backend.labelling.mending import index_of
 from ml_backend.labelling.recording import record
 from ml_backend.labelling.retraining import Retraining
 from ml_backend.labelling.rounds import Rounds
@@ -155,7 +156,7 @@ class Run:
         wanted = {round(share / self._plan.round_share) for share in self._bench.score_at}
         if wanted and number not in wanted and not self._state.last_round:
             return {"model_version": published.model, **dict.fromkeys(("rank1", "rank5", "rank10", "map"))}
-        version, metric = workspace.paths.version(published.model), workspace.load_index(published).metric
+        version, metric = workspace.paths.version(published.model), index_of(workspace, published, self._plan).metric
         return {"model_version": published.model, **self._bench.scorer.score(version, metric)}
 
 

@@ -6,7 +6,7 @@ import time
 
 from flask import Flask, Response, abort, g, request
 from pydantic import ValidationError
-from werkzeug.exceptions import HTTPException
+from werkzeug.exceptions import HTTPException, NotFound
 
 from ml_backend.errors import ReidError, describe
 from ml_backend.web.backend import Backend
@@ -31,6 +31,8 @@ def guard(app: Flask, backend: Backend, metrics: Metrics) -> None:
         # All but the first check a signature or a key of their own.
         if request.path == "/health" or request.endpoint == "crop" or request.blueprint in ("dashboard", "lookup"):
             return None
+        if request.url_rule is None and request.accept_mimetypes.best == "text/html":
+            return NotFound("There is no such page. Run `reid dashboard` for the dashboard's address.").get_response()
         if not access.lead(request):
             return NO_SECRET
         if request.method == "POST" and request.path in CALLS:

@@ -5,16 +5,19 @@ import sqlite3
 import tempfile
 import zipfile
 import zlib
-from contextlib import ExitStack, closing
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
 from ml_backend.datasets.files import WORKSPACE_MARKER
 from ml_backend.errors import ReidError
 from ml_backend.progress import Progress
+from ml_backend.workspace.erased_lists import write_lists
 from ml_backend.workspace.files import replacing, write_secret
 from ml_backend.workspace.models import ModelState
 from ml_backend.workspace.paths import Paths
+from ml_backend.workspace.scratch import scratch_in
 from ml_backend.workspace.workspace import Workspace
 
 _DATABASES = ("reid.sqlite", "private/label-studio/label_studio.sqlite3")
@@ -28,27 +31,35 @@ def back_up(workspace: Workspace, destination: Path, progress: Progress) -> None
         raise ReidError(f"{destination} exists. Give a new file for the backup.")
     if destination.resolve().is_relative_to(paths.root):
         raise ReidError("A backup inside the workspace would be lost with it. Give a file elsewhere.")
+    with scratch_in(destination.parent, workspace) as scratch:
+        workspace.state.backed_up_from = str(paths.root)
+        workspace.state.backup_folders |= {str(scratch.parent)}
+        write_lists(workspace)
+        _write_archive(workspace, scratch / "backup.zip", progress)
+        (scratch / "backup.zip").rename(destination)
+
+
+def _write_archive(workspace: Workspace, destination: Path, progress: Progress) -> None:
+    paths, database_copy = workspace.paths, destination.with_name("database")
     with ExitStack() as stack:
         # For this moment nothing is pushed, published or answered. What is open then stays as it was.
         with paths.advancing(), workspace.database.transaction():
             readers = {name: _frozen(paths.root / name, stack) for name in _DATABASES if (paths.root / name).exists()}
             opened = {path: stack.enter_context(path.open("rb")) for path in _changing_files(workspace)}
-            crops = [file for file in workspace.crops.files() if file]
+            crops = [crop for crop, file in enumerate(workspace.crops.files()) if file]
         file = stack.enter_context(replacing(destination, mode=0o600))
         archive = stack.enter_context(zipfile.ZipFile(file, "w", strict_timestamps=False))
         for name, reader in readers.items():
-            with tempfile.TemporaryDirectory(dir=destination.parent, prefix=".partial-") as scratch:
-                with closing(sqlite3.connect(Path(scratch, "copy"))) as copy:
-                    reader.backup(copy)
-                reader.close()
-                archive.write(Path(scratch, "copy"), name, zipfile.ZIP_DEFLATED, 1)
+            with closing(sqlite3.connect(database_copy)) as copy:
+                reader.backup(copy)
+            reader.close()
+            archive.write(database_copy, name, zipfile.ZIP_DEFLATED, 1)
+            database_copy.unlink()
         for path, source in opened.items():
             _add(archive, path.relative_to(paths.root).as_posix(), source)
         for done, crop in enumerate(crops, 1):
-            try:
-                archive.write(paths.crops / crop, (paths.crops / crop).relative_to(paths.root))
-            except FileNotFoundError:
-                raise ReidError(f"{paths.crops / crop} is gone. If it was just forgotten, back up again.") from None
+            picture = workspace.crops.sound_file(crop)
+            archive.write(picture, picture.relative_to(paths.root))
             progress("Copying crops", done, len(crops))
 
 
@@ -71,7 +82,9 @@ def _add(archive: zipfile.ZipFile, name: str, source: BinaryIO) -> None:
         shutil.copyfileobj(source, member)
 
 
-def restore(backup: Path, folder: Path, progress: Progress) -> Paths:
+@contextmanager
+def restoring(backup: Path, folder: Path, progress: Progress) -> Iterator[Workspace]:
+    """The backup's workspace, which moves into `folder` once the block has finished."""
     folder = folder.expanduser().resolve()
     if any(folder.glob("[!.]*")):
         raise ReidError(
@@ -79,18 +92,22 @@ def restore(backup: Path, folder: Path, progress: Progress) -> Paths:
             "or give a new folder as --workspace."
         )
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    for abandoned in folder.glob(".partial-*"):
+        shutil.rmtree(abandoned, ignore_errors=True)
     with tempfile.TemporaryDirectory(dir=folder, prefix=".partial-") as scratch:
         _unpack(backup, Path(scratch), progress)
         paths = Paths.existing(Path(scratch))
         for path in [paths.private(""), *paths.private("").rglob("*")]:
             path.chmod(0o700 if path.is_dir() else 0o600)
         with Workspace(paths) as workspace:
+            # It names the folder in which this backup was made, which is not this workspace's to remove.
+            workspace.state.scratch_folder = None
             _await_connection(workspace)
+            yield workspace
         paths.note_name(folder.name)
         # The marker last: a backend that watches for new workspaces takes it as ready.
         for path in sorted(paths.root.iterdir(), key=lambda path: path == paths.marker):
             path.rename(folder / path.name)
-    return Paths.existing(folder)
 
 
 def _unpack(backup: Path, folder: Path, progress: Progress) -> None:

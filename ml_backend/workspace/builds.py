@@ -4,9 +4,11 @@ import json
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock
 
+from ml_backend.workspace.damage import TRAIN_AGAIN, reading
 from ml_backend.workspace.files import replacing
 from ml_backend.workspace.paths import Paths
 from ml_backend.workspace.versions import ModelVersion, Snapshot
@@ -38,7 +40,8 @@ class Build:
         self._write("snapshot", snapshot.model_dump())
 
     def snapshot(self) -> Snapshot:
-        return Snapshot.model_validate_json(self._file("snapshot").read_bytes())
+        with reading(self._file("snapshot"), TRAIN_AGAIN) as path:
+            return Snapshot.model_validate_json(path.read_bytes())
 
     @property
     def work(self) -> Path:
@@ -49,7 +52,7 @@ class Build:
         """Attempts in a row, this one included, that began from the same checkpoint or shard."""
         saved = [path for kind in ("*.safetensors", "*.npz") for path in self.work.glob(kind)]
         reached = max((path.stat().st_mtime_ns for path in saved), default=0)
-        attempts, reached_before = json.loads(self._read("attempts") or "[0, 0]")
+        attempts, reached_before = self._read("attempts") or (0, 0)
         attempts = attempts + 1 if reached == reached_before else 1
         self._write("attempts", [attempts, reached])
         return int(attempts)
@@ -58,15 +61,14 @@ class Build:
         self._write("progress", [what, done, total])
 
     def progress(self) -> tuple[str, int, int] | None:
-        text = self._read("progress")
-        return tuple(json.loads(text)) if text else None
+        return tuple(self._read("progress") or ()) or None
 
     def fail(self, message: str) -> None:
         self._write("error", message)
 
     def error(self) -> str | None:
-        text = self._read("error")
-        return str(json.loads(text)) if text else None
+        error: str | None = self._read("error")
+        return error
 
     def clear(self) -> None:
         shutil.rmtree(self._file("snapshot").parent, ignore_errors=True)
@@ -78,8 +80,8 @@ class Build:
         with replacing(self._file(kind)) as file:
             file.write(json.dumps(value).encode())
 
-    def _read(self, kind: str) -> bytes | None:
+    def _read(self, kind: str) -> Any:
         try:
-            return self._file(kind).read_bytes()
-        except FileNotFoundError:
+            return json.loads(self._file(kind).read_bytes())
+        except (FileNotFoundError, ValueError):
             return None

@@ -7,10 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 
 from ml_backend.core.arrays import NO_CAMERA, Ints
 from ml_backend.datasets.dataset import camera_number
 from ml_backend.datasets.images import UnreadableImageError, decode, read_image_bytes
+from ml_backend.workspace.damage import DamagedFileError
 from ml_backend.workspace.database import Database
 from ml_backend.workspace.files import replacing
 
@@ -22,6 +24,21 @@ class Source:
     path: str
     crop: int
     camera: int | None
+
+
+def lost_crop(path: Path, crop: int, source: str = "its folder") -> DamagedFileError:
+    return DamagedFileError(
+        path, f"Run the `reid import` that brought in {source} again. If that is gone, run `reid forget --crop {crop}`."
+    )
+
+
+def _is_sound(path: Path) -> bool:
+    try:
+        with Image.open(path) as image:
+            image.verify()
+    except (OSError, SyntaxError, ValueError):
+        return False
+    return True
 
 
 class CropStore:
@@ -67,20 +84,38 @@ class CropStore:
         self._database.many("DELETE FROM sources WHERE crop = ?", [(crop,) for crop in crops])
         self._database.many("UPDATE crops SET file = '', camera = NULL WHERE id = ?", [(crop,) for crop in crops])
 
+    def erased_digests(self) -> set[str]:
+        rows = self._database.rows("SELECT digest FROM crops WHERE file = '' UNION SELECT digest FROM refused")
+        return {digest for (digest,) in rows}
+
+    def refuse(self, digests: Collection[str]) -> set[int]:
+        """No import brings these in from now on. Returns the crops among them that the pool still shows."""
+        self._database.many("INSERT OR IGNORE INTO refused VALUES (?)", [(digest,) for digest in digests])
+        return {crop for (crop,) in self._database.rows("SELECT id FROM crops NATURAL JOIN refused WHERE file != ''")}
+
+    def lost(self) -> set[int]:
+        """The crops whose file is missing or damaged."""
+        return {crop for crop, file in enumerate(self.files()) if file and not _is_sound(self._folder / file)}
+
+    def sound_file(self, crop: int) -> Path:
+        if not _is_sound(path := self._folder / self.file_of(crop)):
+            raise lost_crop(path, crop, self.sources_of(crop)[0].path)
+        return path
+
     def store_file(self, path: Path) -> tuple[str, str]:
-        """Copy an image in, unless it is there already. Returns its digest and its stored name."""
+        """Copy an image in, unless a sound copy is there. Returns its digest and its stored name."""
         content = read_image_bytes(path)
         digest = hashlib.sha256(content).hexdigest()[:24]
         known = self._database.value("SELECT file FROM crops WHERE digest = ?", digest)
-        if known == "":
+        if known == "" or self._database.value("SELECT 1 FROM refused WHERE digest = ?", digest):
             raise UnreadableImageError("it was erased with `reid forget`")
-        if known:
+        if known and _is_sound(self._folder / known):
             return digest, known
         # Written anew, so that browsers show what the model sees and no EXIF location travels along.
         image = decode(io.BytesIO(content))
         image.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
         image.info.clear()
-        name = f"{digest[:2]}/{digest[2:]}.png"
+        name = known or f"{digest[:2]}/{digest[2:]}.png"
         with replacing(self._folder / name, flush=False) as file:
             image.save(file, "PNG", compress_level=1)
         return digest, name

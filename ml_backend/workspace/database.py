@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from ml_backend.workspace.damage import RESTORE, DamagedFileError
+
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS named (name TEXT PRIMARY KEY, value TEXT NOT NULL);
 -- A crop's id is its row in every array, so ids run from 0 without gaps. A forgotten crop has no file.
@@ -14,6 +16,8 @@ CREATE TABLE IF NOT EXISTS crops (
     id INTEGER PRIMARY KEY, digest TEXT NOT NULL UNIQUE, file TEXT NOT NULL, camera INTEGER,
     track INTEGER REFERENCES tracks
 );
+-- Crops that were imported and erased after the backup that this workspace was restored from.
+CREATE TABLE IF NOT EXISTS refused (digest TEXT PRIMARY KEY);
 CREATE TABLE IF NOT EXISTS tracks (id INTEGER PRIMARY KEY, origin TEXT NOT NULL UNIQUE);
 CREATE TABLE IF NOT EXISTS together (one INTEGER NOT NULL, other INTEGER NOT NULL, PRIMARY KEY (one, other));
 CREATE TABLE IF NOT EXISTS cameras (number INTEGER PRIMARY KEY, name TEXT NOT NULL);
@@ -75,12 +79,13 @@ class Database:
     def __init__(self, path: Path) -> None:
         self.lock = threading.RLock()
         self._connection = sqlite3.connect(path, timeout=30, isolation_level=None, check_same_thread=False)
-        self._connection.executescript(
+        self._path = path
+        self._run_script(
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON"
         )
 
     def create_missing_tables(self) -> None:
-        self._connection.executescript(_SCHEMA)
+        self._run_script(_SCHEMA)
 
     def drop_old_pages(self) -> None:
         """Deleted rows would otherwise linger in the write-ahead log."""
@@ -101,7 +106,7 @@ class Database:
                     yield
 
     def rows(self, sql: str, *values: object) -> list[Any]:
-        with self.lock:
+        with self.lock, self._naming_damage():
             return self._connection.execute(sql, values).fetchall()
 
     def value(self, sql: str, *values: object) -> Any:
@@ -111,3 +116,16 @@ class Database:
     def many(self, sql: str, rows: Sequence[Sequence[object]]) -> None:
         with self.transaction():
             self._connection.executemany(sql, rows)
+
+    def _run_script(self, sql: str) -> None:
+        with self._naming_damage():
+            self._connection.executescript(sql)
+
+    @contextmanager
+    def _naming_damage(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.DatabaseError as error:
+            if getattr(error, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+                raise DamagedFileError(self._path, RESTORE) from error
+            raise

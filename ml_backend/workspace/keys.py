@@ -1,8 +1,10 @@
 """The workspace's secrets. Each is read when it is used, so a changed one takes effect at once."""
 
 import hmac
+import re
 import secrets
 from dataclasses import dataclass
+from pathlib import Path
 
 from ml_backend.workspace.files import write_secret
 from ml_backend.workspace.paths import Paths
@@ -24,11 +26,17 @@ class Keys:
 
     def _read(self, name: str) -> str:
         path = self.paths.private(name)
-        if not path.exists():
+        if not _secret_in(path):
             with self.paths.lock("secret"):
-                if not path.exists():
+                if not _secret_in(path):
                     write_secret(path, secrets.token_urlsafe(32))
-        return path.read_text(encoding="utf-8").strip()
+        return _secret_in(path)
+
+
+def _secret_in(path: Path) -> str:
+    """Empty if the file is missing or damaged. What is left of one that was cut short could be guessed."""
+    content = path.read_bytes().strip() if path.exists() else b""
+    return content.decode() if re.fullmatch(rb"[!-~]{32,}", content) else ""
 
 
 def signature(key: str, text: str) -> str:

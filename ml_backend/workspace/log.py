@@ -22,6 +22,7 @@ class Action(StrEnum):
     NAME = "name"
     FORGET = "forget"
     UNDO = "undo"
+    ROLL_BACK = "roll-back"
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class Entry:
     question: int | None = None
     annotation: int | None = None
     annotator: int | None = None
-    version: str | None = None  # of the question, as the annotator saw it
+    version: str | None = None  # of the question, as the annotator saw it, or the model of a roll-back
     given_at: float = 0  # for an annotation, by Label Studio's clock
     seconds: float | None = None
     untouched: bool = False  # the pre-fill was accepted as it stood
@@ -58,7 +59,7 @@ class Entry:
     @property
     def changes(self) -> int:
         """How many answers it is worth, for the pace of retraining."""
-        if self.verdict in (Verdict.SKIPPED, Verdict.VOID) or self.action is Action.NAME:
+        if self.verdict in (Verdict.SKIPPED, Verdict.VOID) or self.action in (Action.NAME, Action.ROLL_BACK):
             return 0
         return 1 if self.question else max(1, len(self.crops))
 
@@ -112,6 +113,15 @@ class Log:
 
     def corrections(self) -> list[Entry]:
         return self._select("action IS NOT NULL")
+
+    def replaced_answers(self) -> dict[int, int]:
+        """The place of each answer that was edited or deleted, and that of the entry which did so."""
+        return dict(
+            self._database.rows(
+                f"""SELECT earlier.seq, min(later.seq) FROM (SELECT * FROM log WHERE {IS_ANSWER}) AS earlier
+                JOIN log AS later USING (question, annotation) WHERE later.seq > earlier.seq GROUP BY earlier.seq"""
+            )
+        )
 
     def questions_of(self, annotation: int) -> set[int]:
         rows = self._database.rows("SELECT question FROM log WHERE annotation = ?", annotation)

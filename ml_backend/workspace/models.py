@@ -63,6 +63,8 @@ class ModelStore:
         )
         if state is ModelState.FAILED and model.trains:
             self._state.training_requested = True
+        if state is ModelState.FAILED:
+            self._state.checked_model = None
         self._state.retry_after = time.time() + _RETRY_SECONDS if state is ModelState.FAILED else 0
 
     def mark_deleted(self, model: ModelRecord, note: str) -> None:
@@ -79,7 +81,7 @@ class ModelStore:
         return time.time() >= self._state.retry_after
 
     def allow_retry(self) -> None:
-        self._state.retry_after = 0
+        self._state.retry_after, self._state.checked_model = 0, None
 
     def request_training(self) -> None:
         self._state.training_requested = True

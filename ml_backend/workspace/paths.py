@@ -14,12 +14,14 @@ from pydantic import BaseModel, Field
 
 from ml_backend.datasets.files import WORKSPACE_MARKER
 from ml_backend.errors import ReidError
+from ml_backend.workspace.damage import RESTORE, DamagedFileError, reading
 from ml_backend.workspace.files import replacing
 from ml_backend.workspace.versions import ModelVersion
 
 FORMAT = 2
 # An imported model, which the first version is made from.
 START = "start"
+_MARKER_AGAIN = "Copy that file from any backup of this workspace, which is a zip, or run `reid restore` on one."
 
 
 class _Marks(BaseModel):
@@ -35,6 +37,7 @@ class Paths:
     def existing(cls, folder: Path) -> "Paths":
         paths = cls(folder.expanduser().resolve())
         if not paths.marker.is_file():
+            paths._refuse_a_lost_marker()
             raise ReidError(
                 f"There is no workspace at {paths.root}. Make one with `reid import PATH`, "
                 "or name yours with --workspace."
@@ -51,6 +54,7 @@ class Paths:
         """A workspace, or a folder that is ready to become one."""
         paths = cls(folder.expanduser().resolve())
         if not paths.marker.exists():
+            paths._refuse_a_lost_marker()
             if any(paths.root.glob("[!.]*")):
                 raise ReidError(f"{paths.root} holds other files. Give a new or empty folder as the workspace.")
             # It holds pictures of people.
@@ -64,6 +68,10 @@ class Paths:
             paths.mark(secrets.token_hex(6))
         return cls.existing(folder)
 
+    def _refuse_a_lost_marker(self) -> None:
+        if self.database.exists():
+            raise DamagedFileError(self.marker, _MARKER_AGAIN)
+
     def mark(self, workspace_id: str) -> None:
         with replacing(self.marker) as file:
             file.write(json.dumps({"format": FORMAT, "id": workspace_id}).encode())
@@ -72,10 +80,8 @@ class Paths:
 
     @cached_property
     def _marks(self) -> _Marks:
-        try:
+        with reading(self.marker, _MARKER_AGAIN):
             return _Marks.model_validate_json(self.marker.read_bytes())
-        except ValueError:
-            raise ReidError(f"{self.marker} is damaged. Restore it from a backup.") from None
 
     @property
     def id(self) -> str:
@@ -120,6 +126,10 @@ class Paths:
     def audit_report(self) -> Path:
         return self.root / "audit.html"
 
+    @property
+    def erasure_sheet(self) -> Path:
+        return self.root / "to-forget.png"
+
     def version(self, name: str) -> ModelVersion:
         return ModelVersion(self.root / "models" / name)
 
@@ -134,8 +144,8 @@ class Paths:
 
     def restored_up_to(self) -> int | None:
         """In a restored workspace that is not connected again yet: the highest identity number in its backup."""
-        path = self.private("restored")
-        return int(path.read_bytes()) if path.exists() else None
+        with reading(self.private("restored"), RESTORE) as path:
+            return int(path.read_bytes()) if path.exists() else None
 
     def note_name(self, name: str) -> None:
         with replacing(self.root / "locks" / "served-as") as file:
@@ -160,6 +170,10 @@ class Paths:
             yield
         finally:
             lock.release()
+
+    def handling_pictures(self) -> FileLock:
+        """Imports, exports, backups and erasures take turns. It is taken before `advancing`."""
+        return self.lock("pictures")
 
     def is_locked(self, name: str) -> bool:
         try:

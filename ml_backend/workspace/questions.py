@@ -22,6 +22,8 @@ class State(StrEnum):
 
 PENDING = (State.PLANNED, State.OPEN, State.SKIPPED)
 
+_ABANDONED_SECONDS = 600
+
 
 class Kind(StrEnum):
     FIRST = "first"  # a strategy chose it for a round
@@ -120,6 +122,11 @@ class QuestionStore:
 
     def with_tasks(self, after: int = 0, up_to: int = 2**63 - 1) -> list[Asked]:
         return self._select("task > ? AND task <= ?", after, up_to)
+
+    def count_on_offer(self) -> int:
+        """The open tasks, but for those that were served a while ago. A closed tab may keep one locked for a day."""
+        on_offer = "SELECT count(*) FROM questions WHERE state = ? AND coalesce(served_at > ?, 1)"
+        return int(self._database.value(on_offer, State.OPEN, time.time() - _ABANDONED_SECONDS))
 
     def count_with_tasks(self) -> int:
         return int(self._database.value("SELECT count(task) FROM questions"))

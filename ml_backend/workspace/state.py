@@ -39,6 +39,7 @@ class Gains(BaseModel, frozen=True):
 
     model: str | None = None  # the latest of them
     misses: int = 0  # in a row
+    rolled_back_to: str | None = None  # which pauses them
     agreement: float = 0  # the highest so far, of a model's clusters with those that it was trained on
 
 
@@ -87,6 +88,9 @@ class WorkspaceState:
     settings = Stored[dict[str, Any]]({})  # those that were given, as Settings dumps them
     backend_address = Stored[Address | None](None)
     erasure = Stored[Erasure](Erasure())
+    backed_up_from = Stored[str | None](None)  # where the workspace lay when its last backup was taken
+    backup_folders = Stored[frozenset[str]](frozenset())
+    scratch_folder = Stored[str | None](None)  # outside the workspace, of a backup or export that has not ended
 
     # Models.
     published = Stored[Published | None](None)
@@ -97,6 +101,8 @@ class WorkspaceState:
     due_since = Stored[float | None](None)  # a training is waiting for a pause in the answers
     retry_after = Stored[float](0)
     roll_back_to = Stored[str | None](None)
+    checked_model = Stored[str | None](None)  # the stamp of the model that was last found sound
+    fall_back_on = Stored[str | None](None)  # the weights to start from, after a damaged model was withdrawn
 
     # Questions.
     stopped = Stored[str | None](None)  # why there is no next round

@@ -1,10 +1,13 @@
 """The files of the heavy jobs: the snapshot that goes in, and the model version that comes out."""
 
+import zlib
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 from pydantic import BaseModel
+from safetensors import safe_open
 from scipy import sparse
 
 from ml_backend.core.arrays import Floats, Mask
@@ -13,6 +16,7 @@ from ml_backend.core.retrieval.index import Index
 from ml_backend.core.retrieval.neighbours import Neighbours
 from ml_backend.core.retrieval.projection import Projection
 from ml_backend.settings import ModelOptions
+from ml_backend.workspace.damage import TRAIN_AGAIN, reading
 from ml_backend.workspace.files import replacing
 
 
@@ -48,6 +52,7 @@ class ModelCard(BaseModel):
     rounds: int  # of training behind these weights, their parents' included
     crops: int
     seconds: float
+    weights_crc32: int | None = None  # workspace format 1 has none
 
 
 @dataclass(frozen=True)
@@ -61,26 +66,50 @@ class ModelVersion:
         return self.folder / "weights.safetensors"
 
     def card(self) -> ModelCard:
-        return ModelCard.model_validate_json((self.folder / "card.json").read_bytes())
+        with self._reading("card.json") as path:
+            return ModelCard.model_validate_json(path.read_bytes())
 
     def features(self) -> Floats:
-        return np.asarray(np.load(self.folder / "features.npy"), dtype=np.float32)
+        with self._reading("features.npy") as path:
+            return np.asarray_chkfinite(np.load(path), dtype=np.float32)
 
     def projection(self) -> Projection:
-        with np.load(self.folder / "projection.npz") as arrays:
+        with self._reading("projection.npz") as path, np.load(path) as arrays:
             return Projection(**arrays)
 
     def heads(self) -> Heads | None:
         if not (self.folder / "heads.npz").exists():
             return None
-        with np.load(self.folder / "heads.npz") as arrays:
+        with self._reading("heads.npz") as path, np.load(path) as arrays:
             return Heads(**arrays)
+
+    def check_network(self) -> None:
+        """All else in a version can be made again from these two files."""
+        expected = self.card().weights_crc32
+        with self._reading(self.weights.name) as path, safe_open(path, "numpy"):
+            if expected not in (None, zlib.crc32(path.read_bytes())):
+                raise ValueError("Its checksum differs.")
+
+    def check(self) -> None:
+        self.check_network()
+        self.features(), self.projection(), self.heads()
+
+    def stamp(self) -> str:
+        """It changes when any file does."""
+        files = [(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in self.folder.glob("[!.]*")]
+        return str([self.folder.name, *sorted(files)])
+
+    def drop_heads(self) -> None:
+        (self.folder / "heads.npz").unlink(missing_ok=True)
+
+    def _reading(self, name: str) -> AbstractContextManager[Path]:
+        return reading(self.folder / name, TRAIN_AGAIN)
 
     def write_card(self, card: ModelCard) -> None:
         (self.folder / "card.json").write_text(card.model_dump_json(indent=2))
 
     def write(self, card: ModelCard, features: Floats, projection: Projection, heads: Heads | None) -> None:
-        self.write_card(card)
+        self.write_card(card.model_copy(update={"weights_crc32": zlib.crc32(self.weights.read_bytes())}))
         np.save(self.folder / "features.npy", features.astype(np.float16, copy=False))
         np.savez(self.folder / "projection.npz", **vars(projection))
         if heads:
@@ -114,7 +143,7 @@ def save_index(index: Index, path: Path) -> None:
 
 
 def load_index(path: Path) -> Index:
-    with np.load(path) as arrays:
+    with reading(path, TRAIN_AGAIN), np.load(path) as arrays:
         embeddings = arrays["embeddings"]
         edges = arrays["weights"], arrays["neighbours"], arrays["offsets"]
         near = Neighbours(arrays["near_crops"], arrays["near_cosines"]) if "near_crops" in arrays else None

@@ -11,6 +11,7 @@ from ml_backend.settings import SHARED, Settings
 from ml_backend.workspace.builds import Build
 from ml_backend.workspace.crops import CropStore
 from ml_backend.workspace.curve import Curve, Point
+from ml_backend.workspace.damage import RESTORE
 from ml_backend.workspace.database import Database
 from ml_backend.workspace.identities import IdentityStore
 from ml_backend.workspace.keys import Keys
@@ -23,17 +24,14 @@ from ml_backend.workspace.questions import QuestionStore
 from ml_backend.workspace.shown import ShownStore
 from ml_backend.workspace.state import Published, WorkspaceState
 from ml_backend.workspace.tracks import TrackStore
-from ml_backend.workspace.versions import load_index, save_index
+from ml_backend.workspace.versions import save_index
 
 
 def _refuse_a_lost_database(paths: Paths) -> None:
     """SQLite would take a missing or empty file for a new database, and give out the identity numbers again."""
     has_had_one = paths.crops.exists() or paths.index(0).parent.exists()
     if has_had_one and not (paths.database.exists() and paths.database.stat().st_size):
-        raise ReidError(
-            f"{paths.database} is missing or empty, so this workspace's answers are not here. "
-            "Run `reid restore` on your last backup, into a new folder."
-        )
+        raise ReidError(f"{paths.database} is missing or empty, so this workspace's answers are not here. {RESTORE}")
 
 
 class Workspace:
@@ -70,9 +68,6 @@ class Workspace:
         entries = self.log.since(0)
         crops = len(self.crops)
         return Labels(crops, (entry.statement() for entry in entries), self.tracks.load(crops))
-
-    def load_index(self, published: Published) -> Index:
-        return load_index(self.paths.index(published.index))
 
     def publish(self, model: str, index: Index, changes: int, point: Point | None = None) -> None:
         before = self.state.published

@@ -45,6 +45,7 @@ def test_the_leads_day(start_site, browser, drawn, tmp_path):
     earlier = f"v{int(newest[1:]) - 1}"
     press(f"Roll back to {earlier}")
     expect(page.get_by_role("button", name=f"Roll back to {newest}")).to_be_visible()
+    expect(page.locator("main")).to_contain_text(f"You rolled back to {earlier}")
     assert site.backend.post("/setup", json={}).json()["model_version"] == earlier
 
     # Find by number, name, and find by name.
@@ -53,7 +54,7 @@ def test_the_leads_day(start_site, browser, drawn, tmp_path):
     press("Search")
     go("#2")
     page.wait_for_function(
-        "() => [...document.querySelectorAll('.crops img')].every(image => image.naturalWidth === 64)"
+        "() => [...document.querySelectorAll('.crops label img')].every(image => image.naturalWidth === 64)"
     )
     assert page.locator(".crops label").first.get_attribute("title").startswith(str(folder))
     page.get_by_label("Name").fill(MARKUP)
@@ -105,7 +106,25 @@ def test_the_leads_day(start_site, browser, drawn, tmp_path):
     eventually(lambda: reid.status()["queue"]["skipped"] == 0)
     assert [task["data"]["crop"] for task in site.api.tasks()].count(unsure["data"]["crop"]) == 1
 
+    # Enlarge a crop, and mend from the audit with a double click.
+    go("Audit")
+    page.get_by_role("button", name="Enlarge crop").first.click()
+    assert page.locator(".large:popover-open img").bounding_box()["height"] > 400
+    page.keyboard.press("Escape")
+    identities = reid.status()["identities"]
+    with page.expect_navigation():
+        page.get_by_role("button", name="New person").first.dblclick()
+    expect(page.get_by_role("heading", level=1)).to_have_text("Audit")
+    assert reid.status()["identities"] == identities + 1
+
+    reid("name", 3, "W" * 80)
+    page.set_viewport_size({"width": 390, "height": 800})
+    for path in ("", "people", "people?like=1", "people/3", "unsettled", "audit", "history", "annotators"):
+        page.goto(login["url"] + path)
+        assert page.evaluate("document.documentElement.scrollWidth") <= 390, path
+
     go("History")
+    expect(page.get_by_role("row").filter(has_text=f"Rolled the model back to {earlier}")).to_contain_text("Zoë")
     expect(page.get_by_role("row").filter(has_text=f"Named #2 “{MARKUP}”")).to_contain_text(f"Zoë {MARKUP}")
     go("Annotators")
     expect(page.get_by_role("row").filter(has_text=site.login["email"])).to_contain_text("100% of 1")

@@ -26,7 +26,8 @@ def test_two_annotators_label_a_pool_to_the_stop_in_fewer_tasks_than_crops(start
         return bool(task)
 
     screen = Screen(page, site)
-    assert len(ticks := true_ticks(screen.task)) > 1
+    ticks = true_ticks(screen.task)
+    assert len(ticks) > 1
     screen.tick_only(*ticks)
     screen.finish()
     assert site.reid.status()["labelled"] == len(ticks) + 1

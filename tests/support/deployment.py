@@ -46,8 +46,8 @@ class Deployment:
         self.workspaces.mkdir()
         self.services = yaml.safe_load(compose_config(with_env(folder)).stdout)["services"]
         self.ports = {port: free_port() for port in ("5432", "6379", "8080", "9090")}
-        studio = install_label_studio().parent
-        self.path = os.pathsep.join(map(str, (Path(sys.executable).parent, studio, postgres_programs(), os.defpath)))
+        self.studio = install_label_studio().parent
+        self.path = os.pathsep.join(map(str, (Path(sys.executable).parent, postgres_programs(), os.defpath)))
         self.path += os.pathsep + os.environ["PATH"]
         settings = self.environment("label-studio")
         self.login = {
@@ -60,6 +60,7 @@ class Deployment:
         text = re.sub(r"(?<=[/@])(redis|label-studio|backend|localhost)(?=:\d)|^postgres$", "127.0.0.1", str(text))
         text = re.sub(r"0\.0\.0\.0(?!/)", "127.0.0.1", text).replace("127.0.0.0/8,", "").replace("$$", "$")
         text = re.sub(r"\b(5432|6379|8080|9090)\b", lambda port: str(self.ports[port[1]]), text)
+        text = re.sub("^/reid/", f"{DOCKER.parent}/ml_backend/launcher/", text)
         return re.sub("^/(?=workspaces|label-studio/)", f"{self.folder}/", text)
 
     def environment(self, name):
@@ -70,7 +71,9 @@ class Deployment:
         if name == "label-studio":
             # Its pages make it fetch tips from GitHub.
             environment["HTTPS_PROXY"] = "http://127.0.0.1:0"
-        environment |= {"PATH": self.path, "PYTHONUNBUFFERED": "1", **self.environment(name), **self.extra}
+        # Each image has a python3 of its own.
+        path = os.pathsep.join([str(self.studio)] * (name == "label-studio") + [self.path])
+        environment |= {"PATH": path, "PYTHONUNBUFFERED": "1", **self.environment(name), **self.extra}
         return subprocess.Popen(list(map(self.localised, command)), env=environment, **options)
 
     def start(self, name):

@@ -12,6 +12,7 @@ import pytest
 from PIL import Image
 
 from ml_backend import api
+from ml_backend.workspace.versions import load_index
 from ml_backend.workspace.workspace import Workspace
 from tests.support.command import Reid
 from tests.support.files import folder_of
@@ -131,7 +132,9 @@ def test_the_onnx_model_matches_torch_and_a_workspace_starts_from_the_export(rei
     reid("export-model", out)
     with Workspace.open(reid.workspace) as workspace:
         sources = [source for source in workspace.crops.sources() if source.camera == 2][:5]
-        in_the_pool = workspace.load_index(workspace.state.published).embeddings[[source.crop for source in sources]]
+        in_the_pool = load_index(workspace.paths.index(workspace.state.published.index)).embeddings[
+            [source.crop for source in sources]
+        ]
     resize = json.loads((out / "preprocessing.json").read_text())["resize"]
     size = resize["width"], resize["height"]
     pixels = np.stack([Image.open(source.path).resize(size, Image.Resampling.BILINEAR) for source in sources])

@@ -22,6 +22,7 @@ from ml_backend.labelling.session import Session
 from ml_backend.settings import Settings
 from ml_backend.workspace.log import Entry
 from ml_backend.workspace.questions import Kind
+from ml_backend.workspace.versions import load_index
 from ml_backend.workspace.workspace import Workspace
 from tests.support.command import Reid
 
@@ -52,7 +53,7 @@ def test_crops_imported_later_are_embedded(reid, drawn):
     reid("train")
     assert models(reid) == [("embed", "published"), ("embed", "published"), ("train", "published")]
     with Workspace.open(reid.workspace) as workspace:
-        assert len(workspace.load_index(workspace.state.published).embeddings) == 144 + 24
+        assert len(load_index(workspace.paths.index(workspace.state.published.index)).embeddings) == 144 + 24
 
 
 def test_a_pool_without_labels_trains_on_its_clusters_which_are_no_identities(reid, drawn):

@@ -63,6 +63,8 @@ class Gallery:
     def look_alikes(self, identity: int) -> Ranking:
         seen_beside = [self._labels.ruled_out(lead) for lead in set(self._labels.tracks.lead[self._crops_of(identity)])]
         others = self._present & ~np.isin(self._identities, np.concatenate([[identity], *seen_beside]))
+        # None of its crops may be embedded yet.
+        others &= self._present[self._rows[identity]]
         return self._ranking(self._centres @ self._centres[self._rows[identity]], others)
 
     def _ranking(self, similarities: Floats, present: Mask) -> Ranking:

@@ -1,5 +1,6 @@
 """What the forms do. Each goes on to the page that shows the result."""
 
+import time
 from collections.abc import Callable
 
 from flask import g, redirect, request, url_for
@@ -10,7 +11,10 @@ from ml_backend.errors import ReidError
 from ml_backend.labelling.session import Session
 from ml_backend.web.dashboard.pages import whole_number
 from ml_backend.web.dashboard.replies import Reply
+from ml_backend.workspace.log import Action, Entry
 from ml_backend.workspace.models import ModelState
+
+_LISTS = {"unsettled": ".unsettled", "audit": ".audit"}
 
 
 class Actions:
@@ -24,7 +28,7 @@ class Actions:
     def settle_merge(self, number: int) -> Reply:
         corrector, other = self._corrector(), whole_number(request.form.get("other", ""))
         (corrector.merge if "same" in request.form else corrector.keep_apart)(number, other)
-        return self._to(".unsettled")
+        return self._to(_LISTS.get(request.form.get("from", ""), ".unsettled"))
 
     def split(self, number: int) -> Reply:
         self._corrector().split(number, _crops())
@@ -36,8 +40,8 @@ class Actions:
 
     def move(self) -> Reply:
         self._corrector().move(_crops(), request.form.get("to", ""))
-        if request.form.get("from") == "unsettled":
-            return self._to(".unsettled")
+        if listed_on := _LISTS.get(request.form.get("from", "")):
+            return self._to(listed_on)
         with self._session.current():
             target = int(self._session.labels.identity[_crops()[0]])
         return self._to_person(request.form.get("from", target, type=int))
@@ -50,7 +54,10 @@ class Actions:
         name, models = request.form.get("version", ""), self._session.workspace.models
         if not any(model.name == name and model.state == ModelState.PUBLISHED for model in models.all()):
             raise ReidError(f"There is no published model “{name[:40]}” to go back to.")
-        self._session.workspace.state.roll_back_to = name
+        workspace = self._session.workspace
+        with workspace.database.transaction():
+            workspace.state.roll_back_to = name
+            workspace.log.append(Entry((), action=Action.ROLL_BACK, version=name, author=g.lead, given_at=time.time()))
         return self._to(".overview")
 
     def _corrector(self) -> Corrector:

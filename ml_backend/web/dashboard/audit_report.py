@@ -2,6 +2,7 @@
 
 import base64
 import io
+import shlex
 from collections.abc import Mapping, Sequence
 from functools import cache
 from importlib.resources import files
@@ -20,7 +21,7 @@ def write_audit_report(
 ) -> None:
     @cache
     def picture(crop: int) -> str:
-        image, jpeg = decode(session.workspace.paths.crops / session.files[crop]), io.BytesIO()
+        image, jpeg = decode(session.workspace.crops.sound_file(crop)), io.BytesIO()
         image.thumbnail((128, 256))
         image.save(jpeg, "JPEG", quality=85)
         return "data:image/jpeg;base64," + base64.b64encode(jpeg.getvalue()).decode()
@@ -34,6 +35,7 @@ def write_audit_report(
             model=session.published.model,
             suspects=[(each, int(loop.labels.identity[each.crop]), sources[each.crop]) for each in suspects],
             duplicates=duplicates,
+            workspace=shlex.quote(str(session.workspace.paths.root)),
             names=loop.labels.names,
             gallery=loop.gallery,
             picture=picture,

@@ -6,6 +6,7 @@ from typing import Generic, TypeVar
 from flask import abort, g, redirect, render_template, request, url_for
 
 from ml_backend.core.arrays import NO_CAMERA, NOBODY
+from ml_backend.core.questions.audit import find_duplicates, find_suspects
 from ml_backend.core.questions.doubts import unsettled_merges
 from ml_backend.curation import statistics
 from ml_backend.curation.corrections import check_crops, current_identity
@@ -21,7 +22,7 @@ from ml_backend.workspace.questions import REVIEWS, State
 from ml_backend.workspace.workspace import Workspace
 
 Item = TypeVar("Item")
-_LOOK_ALIKES, _MERGES_LISTED = 5, 30
+_LOOK_ALIKES, _MERGES_LISTED, _AUDITED = 5, 30, 20
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,8 @@ class Pages:
             scores={point.model: point for point in points},
             reviews=reader.questions.answered(*REVIEWS),
             rolling_back=reader.state.roll_back_to,
+            rolled_back_to=reader.state.gains.rolled_back_to,
+            round_size=size,
         )
 
     def people(self) -> Reply:
@@ -89,6 +92,7 @@ class Pages:
             if (current := current_identity(labels, number)) != number:
                 return redirect(url_for(".person", number=current))
             page = page_of(sorted(labels.members[number]), 240)
+            unembedded = sum(crop >= (len(loop.index.embeddings) if loop else 0) for crop in labels.members[number])
             similar = loop.gallery.look_alikes(number).identities[:_LOOK_ALIKES].tolist() if loop else []
             alike = [gallery.card(loop, labels, each) for each in similar]
             name, numbers = labels.names.get(number, ""), labels.merges.group(number)
@@ -102,6 +106,7 @@ class Pages:
             page=page,
             crops=sorted(crops, key=lambda each: NO_CAMERA if each[1].camera is None else each[1].camera),
             alike=alike,
+            unembedded=unembedded,
             changes=[change for change in self._history() if change.concerns(numbers)][:50] if g.lead else [],
         )
 
@@ -133,6 +138,31 @@ class Pages:
             merges=merges,
             merge_count=len(pairs),
         )
+
+    def audit(self) -> Reply:
+        with self._session.current() as loop:
+            if loop is None:
+                raise ReidError("The audit needs a model. Try again once the first one is built.")
+            index = loop.index
+        # Ranked on a copy of the labels, so that annotators do not wait for it.
+        labels = self._reader.labels()
+        suspects, duplicates = find_suspects(index, labels)[:_AUDITED], find_duplicates(index, labels)[:_AUDITED]
+        with self._session.current() as loop:
+            now = self._session.labels
+
+            def cards(*numbers: int, like: int | None = None) -> list[gallery.Card]:
+                return [gallery.card(loop, now, number, like) for number in numbers if number in now.members]
+
+            crops = [(each, cards(int(now.identity[each.crop]), each.suggested, like=each.crop)) for each in suspects]
+            pairs = [(each, cards(*each.pair)) for each in duplicates]
+        return render_template(
+            "audit_page.html",
+            suspects=[(each, shown) for each, shown in crops if shown],
+            duplicates=[(each, shown) for each, shown in pairs if len(shown) == 2],
+        )
+
+    def unknown(self, _unknown: str) -> Reply:
+        abort(404, "There is no such page.")
 
     def history(self) -> Reply:
         return render_template("history.html", page=page_of(self._history(), 100))

@@ -1,5 +1,6 @@
 """The dashboard's addresses, and who may use each."""
 
+import secrets
 from collections.abc import Callable
 from typing import Any
 
@@ -12,9 +13,10 @@ from ml_backend.labelling.session import Session
 from ml_backend.web.dashboard.access import Access
 from ml_backend.web.dashboard.actions import Actions
 from ml_backend.web.dashboard.pages import Pages
+from ml_backend.web.dashboard.repeats import Repeats
 from ml_backend.web.dashboard.replies import Reply
 
-_FOR_ANNOTATORS = {"dashboard.people", "dashboard.person", "dashboard.picture", "dashboard.static"}
+_FOR_ANNOTATORS = {"dashboard.people", "dashboard.person", "dashboard.picture", "dashboard.unknown"}
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; img-src 'self'; style-src 'self'; form-action 'self'; "
     "frame-ancestors 'none'; base-uri 'none'",
@@ -40,18 +42,27 @@ def create_dashboard(session: Session, access: Access, changed: Callable[[], Non
     dashboard.route("/history")(pages.history)
     dashboard.route("/annotators")(pages.annotators)
     dashboard.route(f"/crops/{_NUMBER.format('crop')}.png")(pages.picture)
-    dashboard.route(f"{person}/merge", methods=["POST"])(actions.merge)
-    dashboard.route(f"{person}/settle", methods=["POST"])(actions.settle_merge)
-    dashboard.route(f"{person}/split", methods=["POST"])(actions.split)
-    dashboard.route(f"{person}/name", methods=["POST"])(actions.name)
-    dashboard.route("/move", methods=["POST"])(actions.move)
-    dashboard.route(f"/history/{_NUMBER.format('change')}/undo", methods=["POST"])(actions.undo)
-    dashboard.route("/roll-back", methods=["POST"])(actions.roll_back)
+    dashboard.route("/audit")(pages.audit)
+    dashboard.route("/<path:_unknown>")(pages.unknown)
+    posted: dict[str, Callable[..., Reply]] = {
+        f"{person}/merge": actions.merge,
+        f"{person}/settle": actions.settle_merge,
+        f"{person}/split": actions.split,
+        f"{person}/name": actions.name,
+        "/move": actions.move,
+        f"/history/{_NUMBER.format('change')}/undo": actions.undo,
+        "/roll-back": actions.roll_back,
+    }
+    repeats = Repeats()
+    for rule, action in posted.items():
+        dashboard.route(rule, methods=["POST"])(repeats.ignored_in(action))
 
     @dashboard.before_request
     def admit() -> Reply | None:
         g.lead = access.lead(request)
-        g.token = access.form_token if g.lead else None
+        g.token, g.view = access.form_token if g.lead else None, secrets.token_hex(8)
+        if request.endpoint == "dashboard.static":
+            return None
         if request.endpoint == "dashboard.people" and access.is_gallery_key(request.args.get("key")):
             # The key moves to a cookie, and out of the address bar.
             reply = redirect(url_for(".people", like=request.args.get("like")))
@@ -60,6 +71,13 @@ def create_dashboard(session: Session, access: Access, changed: Callable[[], Non
             )
             return reply
         has_key = access.is_gallery_key(request.cookies.get(access.cookie))
+        had_key = "key" in request.args or access.cookie in request.cookies
+        if had_key and not (g.lead or has_key) and request.endpoint in _FOR_ANNOTATORS:
+            abort(
+                401,
+                "This link has been revoked. For a new one, reload your task in Label Studio, "
+                "and follow “Search all people” again.",
+            )
         if not (g.lead or (has_key and request.endpoint in _FOR_ANNOTATORS)):
             raise Unauthorized(
                 "Sign in with your own name and the dashboard's password, which `reid dashboard` shows.",
