@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,6 +14,7 @@ from ml_backend.core.loop import Loop
 from ml_backend.core.retrieval.holdout import same_person_threshold
 from ml_backend.curation.exporting import Exported, ExportOptions, export_dataset, replacing_export
 from ml_backend.curation.importing import Imported, import_dataset
+from ml_backend.curation.searching import Match, nearest_people
 from ml_backend.curation.status import read_status
 from ml_backend.datasets.dataset import BoxStyle, Dataset, Options, Reading, camera_number
 from ml_backend.datasets.images import UnreadableImageError, decode, to_rgb
@@ -33,14 +33,6 @@ if TYPE_CHECKING:
 __all__ = ["Exported", "Imported", "Match", "Reid", "ReidError"]
 AnyPath = str | PathLike[str]
 _AT_ONCE, _CAMERA_SAMPLE = 256, 1000
-
-
-@dataclass(frozen=True)
-class Match:
-    identity: int
-    name: str
-    similarity: float
-    source: str  # of the identity's crop that is most like the image
 
 
 class Reid:
@@ -208,21 +200,13 @@ class Reid:
             return _embed(encoder, images, camera)
 
     def search(self, image: AnyPath | Image.Image, camera: str | int | None = None, top: int = 10) -> list[Match]:
+        return self.search_many([image], camera, top)[0]
+
+    def search_many(
+        self, images: Sequence[AnyPath | Image.Image], camera: str | int | None = None, top: int = 10
+    ) -> list[list[Match]]:
         with self._model() as (session, loop, encoder):
-            [embedding] = _embed(encoder, [image], camera)
-            ranking = loop.gallery.nearest(embedding)
-            names = loop.labels.names_over(session.workspace.identities.imported_labels())
-            return [
-                Match(
-                    identity,
-                    names.get(identity, ""),
-                    similarity,
-                    session.workspace.crops.sources_of(loop.gallery.most_like(identity, embedding))[0].path,
-                )
-                for identity, similarity in zip(
-                    ranking.identities[:top].tolist(), ranking.similarities.tolist(), strict=False
-                )
-            ]
+            return nearest_people(session.workspace, loop, _embed(encoder, images, camera), top)
 
     def _open(self) -> Workspace:
         return Workspace.open(self._settings.workspace)

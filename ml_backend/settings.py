@@ -57,6 +57,7 @@ class Settings(BaseSettings, ModelOptions):
     round_share: Share = Plan.round_share
     budget: Annotated[float, Field(ge=0, le=1)] = Plan.budget
     target_accuracy: Share | None = None
+    target_recall: Share | None = None
     hard_factor: Annotated[float, Field(ge=1, le=1000)] = Plan.hard_factor
     spread: bool = Plan.spread
     cluster: bool = Plan.cluster

@@ -55,9 +55,9 @@ def simulate(
         bool | None, typer.Option("--from-scratch", help="Train from ImageNet weights every round.")
     ] = None,
     train_steps: Annotated[int | None, typer.Option(help="Training steps a round.")] = None,
-    more_trainings: Annotated[
-        int, typer.Option(min=0, help="After the last round, train on up to this many times, while that gains.")
-    ] = 5,
+    more_training: Annotated[
+        int, typer.Option(min=0, help="After the last round, train on for this many rounds' worth, while that gains.")
+    ] = 12,
     final_steps: Annotated[
         int | None, typer.Option(min=1, help="End with one more training, of this many steps.")
     ] = None,
@@ -105,7 +105,7 @@ def simulate(
             say(f"Labelling from {len(splits.pool.images):,} crops, and scoring on {splits.description}.")
             folder = out / f"split-{name}" if split == "all" else out
             experiment = Experiment(
-                splits, settings, patience, error_rate, score_at or [], final, more_trainings, folder, progress
+                splits, settings, patience, error_rate, score_at or [], final, more_training, folder, progress
             )
             by_split[name] = experiment.run(names, seeds)
     results = gather_splits(by_split, out) if split == "all" else by_split[split]

@@ -1,14 +1,12 @@
-"""Commands that take a dataset or a model out, or put the model to use."""
+"""Commands that take a dataset or a model out, or bring a model in."""
 
-import json
-from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from ml_backend.api import Reid
-from ml_backend.cli.console import JsonOption, WorkspaceOption, progress_bars, say
+from ml_backend.cli.console import WorkspaceOption, progress_bars, say
 from ml_backend.curation.data_card import CARD
 from ml_backend.curation.exporting import ExportOptions
 from ml_backend.datasets.registry import WRITERS
@@ -76,19 +74,3 @@ def import_model(
     """Start a new workspace from an exported model, in place of ImageNet weights."""
     Reid(workspace).import_model(folder)
     say("The workspace will start from that model. Import crops if you have not, then run `reid up`.")
-
-
-def search(
-    image: Annotated[Path, typer.Argument(help="A crop of one person.", show_default=False)],
-    camera: Annotated[str | None, typer.Option(help="The camera that took it, if the pool knows that one.")] = None,
-    top: Annotated[int, typer.Option(min=1, help="How many identities to show.")] = 10,
-    workspace: WorkspaceOption = None,
-    as_json: JsonOption = False,
-) -> None:
-    """Show the identities nearest to an image, each with its most similar crop."""
-    matches = Reid(workspace).search(image, camera, top)
-    if as_json:
-        say(json.dumps({"matches": list(map(asdict, matches))}))
-    else:
-        lines = (f"{each.similarity:5.2f}  {f'#{each.identity} {each.name}':<24}  {each.source}" for each in matches)
-        say("\n".join(lines) or "Nobody is labelled yet.")

@@ -14,6 +14,7 @@ from ml_backend.cli import (
     forget,
     importing,
     operating,
+    search,
     services,
     status,
 )
@@ -36,7 +37,7 @@ for command in (
     exporting.export,
     exporting.export_model,
     exporting.import_model,
-    exporting.search,
+    search.search,
     connect.connect,
     services.sync,
     services.serve,

@@ -25,6 +25,12 @@ def _in_words(facts: dict[str, Any]) -> str:
             "{open:,} open, {planned:,} to follow, {skipped:,} left for another annotator".format(**facts["queue"]),
         )
     )
+    if quality := facts["quality"]:
+        for name, words in (("precision", "pairs right"), ("recall", "pairs found")):
+            if quality[name]:
+                lines.append((words, "about {value:.0%} ({low:.0%} to {high:.0%})".format(**quality[name])))
+        if quality["least_tasks_left"] and not facts["stopped"]:
+            lines.append(("tasks left", f"at least {quality['least_tasks_left']:,}"))
     if facts["stopped"]:
         lines.append(("no new round", facts["stopped"]))
     if facts["training_is_paused"]:

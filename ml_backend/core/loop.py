@@ -151,8 +151,8 @@ class Loop:
 
     def stop_reason(self, asked: Asking) -> str | None:
         """A strategy about groups may also stop by proposing nothing."""
-        goes_on_joining = self._is_about_groups and self.plan.budget == 1
-        if not self._is_about_groups and not len(self._available(asked)):
+        goes_on_joining = self.is_about_groups and self.plan.budget == 1
+        if not self.is_about_groups and not len(self._available(asked)):
             return "every crop has been asked about"
         if not goes_on_joining and self.budget_left(asked) <= 0:
             return "the budget is spent"
@@ -169,7 +169,7 @@ class Loop:
         )
         rng = np.random.default_rng([self.plan.seed, number])
         choice = Choice(
-            count=-(-size // _CROPS_IN_A_GROUP_QUESTION) if self._is_about_groups else min(size, left, len(available)),
+            count=-(-size // _CROPS_IN_A_GROUP_QUESTION) if self.is_about_groups else min(size, left, len(available)),
             crops_left=left if self.plan.budget < 1 else len(self.cameras) + 1,
             available=available,
             waiting=self._crops_in(asked.waiting)[: len(self.index.embeddings)],
@@ -189,11 +189,11 @@ class Loop:
     def reviews(self, earlier: Collection[Question], first_asks: int) -> list[Question]:
         """Likely duplicates and doubted crops to ask about next."""
         return choose_reviews(
-            self.index, self.labels, earlier, first_asks, self.plan.review_share, with_merges=not self._is_about_groups
+            self.index, self.labels, earlier, first_asks, self.plan.review_share, with_merges=not self.is_about_groups
         )
 
     @property
-    def _is_about_groups(self) -> bool:
+    def is_about_groups(self) -> bool:
         return self.plan.strategy in ABOUT_GROUPS
 
     def _available(self, asked: Asking) -> Ints:

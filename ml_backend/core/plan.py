@@ -12,10 +12,11 @@ class Learner(StrEnum):
 
 @dataclass(frozen=True)
 class Plan:
-    strategy: str = "ahsm-plus"
+    strategy: str = "ahsm-groups"
     round_share: float = 0.05
     budget: float = 1.0
     target_accuracy: float | None = None
+    target_recall: float | None = None
     hard_factor: float = 2.0
     spread: bool = True
     cluster: bool = True

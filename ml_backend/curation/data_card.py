@@ -3,15 +3,12 @@
 from collections import Counter
 from datetime import UTC, datetime
 
-import numpy as np
-
-from ml_backend.core.arrays import NOBODY
 from ml_backend.core.identities.facts import Weight
 from ml_backend.core.identities.labels import Labels
 from ml_backend.core.loop import Loop
 from ml_backend.core.questions.audit import find_suspects
-from ml_backend.core.retrieval.spreading import spread_labels
 from ml_backend.curation import statistics
+from ml_backend.curation.status import quality_in_words
 from ml_backend.datasets.items import Item, Part
 from ml_backend.labelling.session import Session
 
@@ -53,14 +50,18 @@ def data_card(
     lines += ["", "## Provenance", "", "| Labels | Crops |", "|---|---|"]
     lines += [f"| {words} | {counts[kind]:,} |" for kind, words in _PROVENANCE.items() if counts[kind]]
     lines += ["", "## Estimated error rate", "", _second_opinions(session)]
+    lines += [f"- {sentence}" for sentence in quality_in_words(session.workspace.state.quality)]
     if loop and (suspects := find_suspects(loop.index, loop.labels)):
         nearer = sum(suspect.score > 0 for suspect in suspects) / len(suspects)
         lines.append(
             f"- The model finds {nearer:.1%} of labelled crops nearer to another identity. Many are only hard."
         )
     guesses = [item.confidence for item in items if item.confidence is not None]
-    if loop and guesses:
-        lines.append(_model_errors(loop, min(guesses)))
+    if guesses:
+        lines.append(
+            f"- By their confidences, about {len(guesses) - sum(guesses):,.0f} of the {len(guesses):,} model labels "
+            "are wrong. The confidences come from guessing hidden labels of this pool."
+        )
     lines += ["", "These are pictures of people. The terms that they came with still hold.", ""]
     return "\n".join(lines)
 
@@ -74,15 +75,4 @@ def _second_opinions(session: Session) -> str:
     return (
         f"- About {rate:.1%} of single answers are wrong, if errors are independent: "
         f"{pairs - agreed:,} of {pairs:,} pairs of answers about the same crop disagreed."
-    )
-
-
-def _model_errors(loop: Loop, least_confidence: float) -> str:
-    truth, lead = loop.labels.identity, loop.labels.tracks.lead
-    hidden = (truth != NOBODY) & (np.random.default_rng(0).random(len(truth))[lead] < 0.1)
-    spread = spread_labels(loop.index.graph_without(loop.labels.unusable), np.where(hidden, NOBODY, truth))
-    guessed = hidden & (spread.labels != NOBODY) & (spread.chance >= least_confidence)
-    return (
-        f"- Model labels: with a tenth of the known labels hidden, {(spread.labels != truth)[guessed].sum():,} of the "
-        f"{guessed.sum():,} that it guessed as confidently were wrong. It had learnt from them, so expect more."
     )

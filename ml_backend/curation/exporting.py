@@ -10,6 +10,7 @@ import numpy as np
 
 from ml_backend.core.arrays import NO_CAMERA, NOBODY
 from ml_backend.core.loop import Loop
+from ml_backend.core.retrieval.guesses import guess_identities
 from ml_backend.curation.data_card import CARD, data_card, provenance
 from ml_backend.datasets.format import Writer
 from ml_backend.datasets.formats import manifest
@@ -129,9 +130,11 @@ def _items(session: Session, loop: Loop | None, least_confidence: float | None) 
     if least_confidence is not None:
         if loop is None:
             raise ReidError("Model labels need a model. Run `reid train` first.")
-        spread = loop.spread()
-        for crop in np.flatnonzero(~labels.answered & (spread.labels != NOBODY) & (spread.chance >= least_confidence)):
-            identity[crop], confidence[int(crop)] = int(spread.labels[crop]), round(float(spread.chance[crop]), 3)
+        assert session.published is not None
+        guesses = guess_identities(loop, session.workspace.paths.version(session.published.model).features())
+        for crop, person, chance in zip(*(part.tolist() for part in guesses), strict=True):
+            if chance >= least_confidence:
+                identity[crop], confidence[crop] = person, round(chance, 3)
     return [
         Item(
             crop=crop,

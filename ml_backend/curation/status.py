@@ -11,6 +11,7 @@ from ml_backend.settings import Settings
 from ml_backend.workspace.builds import Build
 from ml_backend.workspace.models import ModelRecord, ModelState
 from ml_backend.workspace.questions import State
+from ml_backend.workspace.state import Quality
 from ml_backend.workspace.workspace import Workspace
 
 
@@ -37,7 +38,7 @@ def count_labels(labels: Labels) -> dict[str, int]:
 
 def read_progress(workspace: Workspace) -> dict[str, Any]:
     published, questions, models = workspace.state.published, workspace.questions, workspace.models.all()
-    erasure = workspace.state.erasure
+    erasure, quality = workspace.state.erasure, workspace.state.quality
     unfinished = {"project": erasure.in_project, "model": erasure.rounds_to_retrain}
     return {
         "answers": workspace.log.standing_answers(),
@@ -45,12 +46,32 @@ def read_progress(workspace: Workspace) -> dict[str, Any]:
         "round": questions.last_round(),
         "model_version": published.model if published else None,
         "stopped": workspace.state.stopped,
+        "quality": quality and _quality(quality),
         "queue": {str(state): questions.count(state) for state in (State.OPEN, State.PLANNED, State.SKIPPED)},
         "training_is_paused": workspace.state.gains.misses >= MOST_MISSES,
         "jobs": _jobs(workspace, models),
         "models": [{"version": m.name, "kind": _kind(m), "state": m.state, "note": m.note} for m in models],
         "still_to_forget": [part for part, pending in unfinished.items() if pending],
     }
+
+
+def _quality(quality: Quality) -> dict[str, Any]:
+    estimates = {"precision": quality.precision and quality.precision._asdict(), "recall": quality.recall._asdict()}
+    return estimates | quality.model_dump(include={"spot_checks", "least_tasks_left", "answers"})
+
+
+def quality_in_words(quality: Quality | None) -> list[str]:
+    if quality is None:
+        return []
+    span, precision = "{:.0%} ({:.0%} to {:.0%})".format, quality.precision
+    return [
+        f"About {span(*precision)} of the pairs of crops that share an identity are right, "
+        f"by {quality.spot_checks:,} spot checks."
+        if precision
+        else "No spot check has shown yet how right the identities are.",
+        f"About {span(*quality.recall)} of the pool's true pairs were found after {quality.answers:,} answers, "
+        "by the model's estimate.",
+    ]
 
 
 def _jobs(workspace: Workspace, models: list[ModelRecord]) -> dict[str, list[dict[str, Any]]]:

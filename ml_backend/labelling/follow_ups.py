@@ -8,6 +8,7 @@ from ml_backend.core.questions.cards import is_moot
 from ml_backend.core.questions.doubts import merge_question, stranded_pairs, unsettled_crops, unsettled_merges
 from ml_backend.core.questions.question import Question
 from ml_backend.core.questions.reviews import asked_pairs
+from ml_backend.labelling.quality import second_looks
 from ml_backend.labelling.session import Session
 from ml_backend.workspace.questions import FOR_SOMEONE_ELSE, PENDING, PUSHED_AT_ONCE, REVIEWS, Asked, Kind, State
 
@@ -65,6 +66,7 @@ class FollowUps:
             labels = loop.labels
             wanted = [each for each in self._doubts(labels, len(loop.index.embeddings)) if self._may_ask(each[0])]
             wanted += [(question, Kind.CLASH) for question in self._stranded(labels)]
+            wanted += [(question, Kind.SPOT_CHECK) for question in second_looks(self._session.workspace, labels)]
             # One person alone cannot give a second opinion.
             if len(self._log.annotators()) > 1:
                 crops = self._questions.due_a_second_opinion(loop.plan.twice_share)

@@ -20,6 +20,8 @@ QUIET_SECONDS = 2
 _LONGEST_BURST_SECONDS = 20
 # A model that starts again gets the training of the one that it replaces, up to this many rounds.
 MOST_ROUNDS = 10
+# Each training begins by unsettling the model, so short ones stop gaining. Later ones are longer.
+_ROUNDS_BEFORE_REFINING, _REFINING_ROUNDS = 8, 4
 
 
 class Retraining:
@@ -105,8 +107,9 @@ class Retraining:
             return None
         self.refit()
         labels = self._network_labels()
+        refines = parent is not None and self._workspace.paths.version(parent).card().rounds >= _ROUNDS_BEFORE_REFINING
         with self._workspace.database.transaction():
-            job = self._request(labels, parent)
+            job = self._request(labels, parent, _REFINING_ROUNDS if refines else 1, refines=refines)
             state.gains = gains.model_copy(update={"model": job.name})
         return job
 
@@ -151,7 +154,9 @@ class Retraining:
         self._workspace.state.due_since = None
         self._workspace.state.training_requested = False
 
-    def _request(self, labels: list[int] | None, parent: str | None, rounds: int = 1) -> Build:
+    def _request(
+        self, labels: list[int] | None, parent: str | None, rounds: int = 1, *, refines: bool = False
+    ) -> Build:
         workspace = self._workspace
         crops = slice(len(labels) if labels else len(workspace.crops))
         with workspace.database.transaction():
@@ -166,6 +171,7 @@ class Retraining:
                     options=self._model_options(),
                     seed=1000 * self._settings.seed + model.number,
                     rounds=rounds,
+                    refines=refines,
                 )
             )
             workspace.state.gains = Gains()

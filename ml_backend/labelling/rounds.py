@@ -6,6 +6,7 @@ from ml_backend.core.loop import Asking
 from ml_backend.core.questions.cards import is_moot
 from ml_backend.core.questions.question import Question
 from ml_backend.core.questions.reviews import mix
+from ml_backend.labelling.quality import estimate_quality, spot_checks
 from ml_backend.labelling.retraining import Retraining
 from ml_backend.labelling.session import Session
 from ml_backend.workspace.questions import PUSHED_AT_ONCE, REVIEWS, Asked, Kind, State
@@ -41,6 +42,25 @@ class Rounds:
             self._training.refit()
             self._questions.plan((question, Kind.REVIEW) for question in self._reviews())
             self._workspace.state.reviewed_up_to = changes
+
+    def estimate(self) -> None:
+        """Only a strategy about groups gathers the answers that the estimates need."""
+        workspace, earlier = self._workspace, self._workspace.state.quality
+        with self._session.current() as loop:
+            if not (loop and loop.is_about_groups):
+                workspace.state.quality = None
+            elif earlier is None or earlier.as_of != (workspace.log.last_seq(), len(loop.index.embeddings)):
+                workspace.state.quality = estimate_quality(workspace, loop, list(self._asking().answered))
+
+    def _is_whole_enough(self) -> bool:
+        quality, target = self._workspace.state.quality, self._session.plan.target_recall
+        return quality is not None and target is not None and quality.recall.low >= target
+
+    def _checks(self, questions_in_round: int) -> list[Question]:
+        with self._session.current() as loop:
+            if not (loop and loop.is_about_groups and loop.plan.review_share):
+                return []
+            return spot_checks(self._workspace, loop, questions_in_round)
 
     def _planned(self) -> list[Asked]:
         return [each for each in self._questions.in_state(State.PLANNED) if each.kind not in PUSHED_AT_ONCE]
@@ -87,9 +107,14 @@ class Rounds:
             assert loop is not None
             stopped = loop.stop_reason(asked)
         if stopped or self._is_exhausted():
+            self.estimate()
             workspace.state.stopped = stopped or (None if asked.waiting else _NO_LONGER_PAYS)
             return False
         self._training.refit()
+        self.estimate()
+        if self._is_whole_enough():
+            workspace.state.stopped = "the target recall is reached"
+            return False
         number = self._questions.last_round() + 1
         with self._session.current() as loop:
             assert loop is not None
@@ -101,8 +126,8 @@ class Rounds:
         if not firsts:
             return False
         reviews = self._reviews()
-        mixed = ((question, Kind.REVIEW if is_review else Kind.FIRST) for question, is_review in mix(firsts, reviews))
-        self._questions.plan(mixed, number)
+        mixed = [(question, Kind.REVIEW if is_review else Kind.FIRST) for question, is_review in mix(firsts, reviews)]
+        self._questions.plan(mixed + [(question, Kind.SPOT_CHECK) for question in self._checks(len(firsts))], number)
         _log.info("Round %d has %d questions and %d reviews.", number, len(firsts), len(reviews))
         return True
 

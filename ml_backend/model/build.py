@@ -16,7 +16,7 @@ from ml_backend.model.checkpoints import Checkpoint
 from ml_backend.model.embedding import Embedder
 from ml_backend.model.network import SiameseNetwork
 from ml_backend.model.pixels import Pixels, UnreadableCropError, decoded, usual_aspect
-from ml_backend.model.presets import BATCH, architecture_for, pick_device, steps_for
+from ml_backend.model.presets import BATCH, REFINING_PACE, architecture_for, pick_device, refined, steps_for
 from ml_backend.model.shards import Shards
 from ml_backend.model.training import train
 from ml_backend.model.weights import pretrained_network, save_network
@@ -90,6 +90,9 @@ class Builder:
                     f"Set REID_IMAGE_HEIGHT={card.architecture.image_height} again."
                 )
             network.architecture = card.architecture.model_copy(update={"image_height": options.image_height})
+        if self.snapshot.refines:
+            may_grow = options.image_height is None and network.trunk.fits_any_size
+            network.architecture = refined(network.architecture, may_grow=may_grow)
         return network, card.rounds
 
     def _make_network(self, models: Path, batch: int) -> None:
@@ -114,6 +117,7 @@ class Builder:
                 progress=self.progress,
                 checkpoint=Checkpoint(self.work / f"{kind}.safetensors"),
                 batch=batch,
+                pace=REFINING_PACE if snapshot.refines else 1.0,
             )
         elif parent and (inherited := parent.heads()):
             classes = inherited.identities

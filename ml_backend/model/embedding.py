@@ -59,6 +59,11 @@ class Embedder:
 
 
 def network_output(network: SiameseNetwork, images: Tensor, trained: bool) -> Tensor:
+    output = _one_view(network, images, trained)
+    return (output + _one_view(network, images.flip(2), trained)) / 2 if network.architecture.mirrors else output
+
+
+def _one_view(network: SiameseNetwork, images: Tensor, trained: bool) -> Tensor:
     feature, maps = network(images)
     parts = [feature] if trained else []
     for map_, count in zip(maps, _STRIPES, strict=False):

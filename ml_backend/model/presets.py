@@ -8,6 +8,8 @@ from ml_backend.workspace.versions import Architecture
 
 BATCH = 128
 _LEAST_STEPS = 30
+_REFINED_HEIGHT = 192
+REFINING_PACE = 0.6  # of the usual learning rates
 _PASSES_OVER_POOL = {"cpu": 1.5, "mps": 1.5, "cuda": 8}
 
 
@@ -55,6 +57,12 @@ def architecture_for(options: ModelOptions, device: torch.device, aspect: float 
         image_height=options.image_height or (256 if on_gpu else 128),
         aspect=aspect,
     )
+
+
+def refined(architecture: Architecture, *, may_grow: bool) -> Architecture:
+    """More accurate and several times slower, so it is for a model that short trainings no longer improve."""
+    height = max(architecture.image_height, _REFINED_HEIGHT * may_grow)
+    return architecture.model_copy(update={"image_height": height, "mirrors": True})
 
 
 def steps_for(options: ModelOptions, device: torch.device, crops: int) -> int:

@@ -43,6 +43,7 @@ def train(
     progress: Progress,
     checkpoint: Checkpoint | None = None,
     batch: int = BATCH,
+    pace: float = 1.0,
 ) -> Ints:
     """Train in place, on at least two identities, from the checkpoint if there is one. Returns the head's classes."""
     trainer = _Trainer(network, pixels, labels, cameras, device, seed)
@@ -55,7 +56,7 @@ def train(
         loss, batch = within_memory(trainer.find_gradients, batch, _LEAST_BATCH)
         if not math.isfinite(loss):
             raise ReidError(f"Training diverged at step {step}. The published model is unchanged.")
-        trainer.update(_rate(step - 1, steps))
+        trainer.update(pace * _rate(step - 1, steps))
         if checkpoint and checkpoint.is_due():
             checkpoint.save(network, trainer.optimisers, {"step": step, "batch": batch, **trainer.facts()})
         progress("Training", step, steps)

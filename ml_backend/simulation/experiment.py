@@ -34,7 +34,7 @@ class Experiment:
     error_rate: float
     score_at: list[float]
     final: ModelOptions | None  # of one more training, after the last round
-    more_trainings: int
+    more_training: int
     out: Path
     progress: Progress
 
@@ -51,7 +51,7 @@ class Experiment:
             raise ReidError(f"Another simulation is writing to {self.out}. Give another --out.") from None
 
     def _play(self, strategy: str, seed: int) -> None:
-        plan = replace(self.settings.plan(), seed=seed, target_accuracy=None)
+        plan = replace(self.settings.plan(), seed=seed, target_accuracy=None, target_recall=None)
         # The reference trains on every identity, so holding some out counts against the strategies.
         plan = replace(plan, hold_out=False) if strategy == ALL_LABELS else replace(plan, strategy=strategy)
         folder = self.out / "runs" / strategy / str(seed)
@@ -70,7 +70,7 @@ class Experiment:
             start=start,
             settings=self.settings,
             final=self.final,
-            more_trainings=self.more_trainings,
+            more_training=self.more_training,
             annotator=SimulatedAnnotator(self.splits.pool.people, self.patience, self.error_rate),
             scorer=Scorer(self.splits, self.out / "cache" / "test", self.settings.device, self.progress),
             score_at=self.score_at,
@@ -93,8 +93,7 @@ class Experiment:
             "patience": self.patience,
             "error_rate": self.error_rate,
             "final_training": self.final and self.final.model_dump(mode="json"),
-            "more_trainings": self.more_trainings
-            * (self.settings.keep_training and self.settings.learner == "siamese"),
+            "more_training": self.more_training * (self.settings.keep_training and self.settings.learner == "siamese"),
             "device": f"{device.type} with {compute_type(device)}",
             "network": "{backbone} with {stages} stages at height {image_height}".format(**dict(architecture)),
             **self.settings.model_dump(mode="json", include=shared),

@@ -30,6 +30,7 @@ from ml_backend.simulation.workspaces import copy_workspace, retrain
 from ml_backend.workspace.files import replacing
 from ml_backend.workspace.log import Entry
 from ml_backend.workspace.questions import Asked, Kind, State
+from ml_backend.workspace.state import Quality
 from ml_backend.workspace.workspace import Workspace
 
 Row = dict[str, int | float | str | None]
@@ -57,7 +58,7 @@ class Bench:
     start: Path
     settings: Settings
     final: ModelOptions | None  # of one more training, after the last round
-    more_trainings: int  # at most, once the last round is answered
+    more_training: int  # in rounds' worth, once the last round is answered
     annotator: SimulatedAnnotator
     scorer: Scorer
     score_at: list[float]
@@ -88,14 +89,17 @@ class Run:
                 else:
                     self._import_labels(workspace, number)
             workspace.models.request_training()
-            state.steps += retrain(session, settings, self._bench.progress)
-            for _ in range(self._bench.more_trainings if number == state.last_round else 0):
-                state.steps += retrain(session, settings, self._bench.progress, may_go_on=True)
+            state.steps += retrain(session, settings, self._bench.progress)[0]
+            left = self._bench.more_training if number == state.last_round else 0
+            while left > 0:
+                steps, rounds = retrain(session, settings, self._bench.progress, may_go_on=True)
+                state.steps, left = state.steps + steps, left - rounds if rounds else 0
             state.seconds += time.monotonic() - started
             this_round = tally(state.firsts[earlier:])
             row: Row = {
                 "round": number,
                 **_label_quality(workspace.labels(), self._truth),
+                **_estimates(workspace.state.quality),
                 **tally(state.firsts, state.reviews),
                 "round_first_card_rate": this_round["first_card_rate"],
                 "round_page_one_rate": this_round["page_one_rate"],
@@ -123,6 +127,7 @@ class Run:
             FollowUps(session).plan()
             if not questions.count(State.PLANNED) and rounds.must_stop():
                 rounds.plan(at_least=1)
+        rounds.estimate()
         if session.workspace.state.stopped:
             self._state.last_round = self._state.last_round or number
 
@@ -158,6 +163,14 @@ class Run:
             return {"model_version": published.model, **dict.fromkeys(("rank1", "rank5", "rank10", "map"))}
         version, metric = workspace.paths.version(published.model), index_of(workspace, published, self._plan).metric
         return {"model_version": published.model, **self._bench.scorer.score(version, metric)}
+
+
+def _estimates(quality: Quality | None) -> Row:
+    row: Row = {}
+    for name in ("precision", "recall"):
+        values = getattr(quality, name, None) or (None, None, None)
+        row |= dict(zip((f"estimated_{name}{end}" for end in ("", "_low", "_high")), values, strict=True))
+    return row
 
 
 def _label_quality(labels: Labels, truth: Ints) -> Row:

@@ -35,12 +35,12 @@ def copy_workspace(source: Path, destination: Path) -> Workspace:
     return Workspace.open(destination)
 
 
-def retrain(session: Session, settings: Settings, progress: Progress, *, may_go_on: bool = False) -> int:
-    """As a worker would, but at once. Returns the steps trained."""
-    retraining, steps = Retraining(session, settings), 0
+def retrain(session: Session, settings: Settings, progress: Progress, *, may_go_on: bool = False) -> tuple[int, int]:
+    """As a worker would, but at once. Returns the steps trained, and how many rounds' worth they are."""
+    retraining, trained = Retraining(session, settings), (0, 0)
     retraining.collect()
     if job := retraining.schedule(may_train=True, may_go_on=may_go_on):
         run_build(job, settings, progress)
-        steps = job.version.card().steps
+        trained = job.version.card().steps, job.snapshot().rounds
         retraining.collect()
-    return steps
+    return trained

@@ -31,6 +31,7 @@ class Kind(StrEnum):
     REQUESTED = "requested"  # a review that the lead asked for, which comes before all others
     CLASH = "clash"  # a likely duplicate that the answers themselves point to
     TWICE = "twice"  # a second opinion, to measure agreement
+    SPOT_CHECK = "spot-check"  # a labelled crop that was drawn at random, to measure precision
     SETTLE = "settle"  # about an unsettled crop, or a merge that someone was not sure about
     CONTRADICTION = "contradiction"  # about a merge that the facts disagree on
 
@@ -38,7 +39,7 @@ class Kind(StrEnum):
 REVIEWS = (Kind.REVIEW, Kind.REQUESTED, Kind.CLASH)
 FOR_SOMEONE_ELSE = (Kind.TWICE, Kind.SETTLE, Kind.CONTRADICTION)
 # These do not wait for the queue to run low.
-PUSHED_AT_ONCE = (Kind.REQUESTED, Kind.CLASH, *FOR_SOMEONE_ELSE)
+PUSHED_AT_ONCE = (Kind.REQUESTED, Kind.CLASH, Kind.SPOT_CHECK, *FOR_SOMEONE_ELSE)
 _COLUMNS = "id, kind, crop, identity, cards, odds, round, state, task, version, served_at, served_version"
 
 

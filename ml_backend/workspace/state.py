@@ -6,6 +6,7 @@ from typing import Any, Generic, NamedTuple, TypeVar, get_args
 
 from pydantic import BaseModel, TypeAdapter
 
+from ml_backend.core.questions.quality import Estimate
 from ml_backend.workspace.database import Database
 from ml_backend.workspace.versions import Architecture
 
@@ -49,6 +50,17 @@ class Exhaustion(BaseModel, frozen=True):
     published: Published | None
     strategy: str
     returned: int  # questions that ended without an answer
+
+
+class Quality(BaseModel, frozen=True):
+    """Estimates for the whole pool, in pairs of crops."""
+
+    precision: Estimate | None  # until a spot check is answered
+    recall: Estimate
+    spot_checks: int
+    least_tasks_left: int
+    answers: int  # when it was estimated
+    as_of: tuple[int, int]  # the end of the log, and the number of embedded crops
 
 
 class Address(NamedTuple):
@@ -106,6 +118,7 @@ class WorkspaceState:
 
     # Questions.
     stopped = Stored[str | None](None)  # why there is no next round
+    quality = Stored[Quality | None](None)
     exhaustion = Stored[Exhaustion | None](None)
     reviewed_up_to = Stored[int | None](None)  # the log's changes when the last reviews were chosen
     in_doubt = Stored[tuple[tuple[int, float], ...]](())  # questions that may yet appear as tasks, and until when

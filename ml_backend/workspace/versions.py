@@ -30,6 +30,7 @@ class Snapshot(BaseModel):
     options: ModelOptions
     seed: int
     rounds: int = 1  # of training, in one go
+    refines: bool = False  # from now on the model takes larger pictures, and their mirror images too
 
 
 class Architecture(BaseModel, frozen=True):
@@ -37,6 +38,7 @@ class Architecture(BaseModel, frozen=True):
     stages: int
     image_height: int
     aspect: float = 0.5  # the width over the height
+    mirrors: bool = False  # whether an embedding is the mean over a crop and its mirror image
 
     @property
     def image_size(self) -> tuple[int, int]:

@@ -61,7 +61,9 @@ def test_every_page_opens_for_the_lead_and_loads_nothing_from_elsewhere(app, lea
         reply = app.test_client().get(f"/dashboard/{page}", auth=lead)
         assert reply.status_code == 200
         assert reply.headers["Content-Security-Policy"].startswith("default-src 'none'")
-        assert all(url.startswith(("/dashboard/", "#")) for url in re.findall(r'(?:src|href|action)="([^"]*)', reply.text))
+        assert all(
+            url.startswith(("/dashboard/", "#")) for url in re.findall(r'(?:src|href|action)="([^"]*)', reply.text)
+        )
 
 
 def test_a_body_past_the_limit_or_an_answer_without_its_annotation_is_refused(app, desk, lead):

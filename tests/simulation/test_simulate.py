@@ -96,7 +96,7 @@ def test_reviews_merge_what_an_impatient_annotator_made_twice(reid, drawn, tmp_p
 
 def test_a_budget_of_nothing_trains_until_the_clusters_settle_and_is_scored_once(reid, drawn, tmp_path):
     options = "simulate", drawn, "--strategy", "random", "--seeds", 1, "--budget", 0, "--learner", "siamese"
-    options += "--train-steps", 1, "--more-trainings", 30, "--out", tmp_path
+    options += "--train-steps", 1, "--more-training", 30, "--out", tmp_path
     reid(*options, REID_KEEP_TRAINING="true")
     [row] = runs(tmp_path)[0]["rounds"]
     assert (row["tasks"], row["labelled"], row["pool_pair_recall"]) == (0, 0, 0)

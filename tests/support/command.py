@@ -16,6 +16,8 @@ from unittest import mock
 from ml_backend.cli.main import main
 
 SMALL_MODEL = {"REID_IMAGE_HEIGHT": "64", "REID_TRAIN_STEPS": "4", "REID_DEVICE": "cpu", "REID_KEEP_TRAINING": "false"}
+# Most tests count answers and labels, which is plainest under the paper's question.
+ONE_CROP_A_TASK = {"REID_STRATEGY": "ahsm-plus"}
 
 
 @dataclass
@@ -28,7 +30,7 @@ class Done:
 class Reid:
     def __init__(self, workspace, **environment):
         self.workspace = Path(workspace)
-        self.environment = {"REID_WORKSPACE": str(workspace), **SMALL_MODEL, **environment}
+        self.environment = {"REID_WORKSPACE": str(workspace), **SMALL_MODEL, **ONE_CROP_A_TASK, **environment}
 
     def attempt(self, *arguments, **environment):
         """In this process, for speed. An error that would be a traceback fails the test."""

@@ -32,7 +32,7 @@ class Desk:
     def __init__(self, folder, crops=24, together=(), **plan):
         """`together` holds pairs of crops that share a frame."""
         self.workspace = Workspace(Paths.created(folder))
-        self.session = Session(self.workspace, Plan(**plan))
+        self.session = Session(self.workspace, Plan(**{"strategy": "ahsm-plus", **plan}))
         self._clock = itertools.count(1)
         with self.workspace.database.transaction():
             for crop in range(crops):

@@ -127,6 +127,20 @@ def test_search_finds_the_person_in_an_unlabelled_crop(reid):
     assert "Could not read" in reid.refusal("search", reid.workspace / "reid-workspace.json")
 
 
+def test_a_folder_is_searched_into_a_csv_in_which_strangers_are_nobody_known(reid, drawn, tmp_path):
+    for number, row in enumerate(row for row in reid.exported() if not row["identity"]):
+        shutil.copy(row["source"], tmp_path / f"known {Path(row['source']).name[10:14]} {number}.jpg")
+    for number, path in enumerate((drawn / "query").iterdir()):
+        shutil.copy(path, tmp_path / f"stranger {number}.jpg")
+    reid("search", tmp_path, "--csv", tmp_path / "found.csv")
+    text = (tmp_path / "found.csv").read_text()
+    assert reid("search", tmp_path) == text
+    assert "exists" in reid.refusal("search", tmp_path, "--csv", tmp_path / "found.csv")
+    rows = [(Path(row["image"]).name.split(), row["name"]) for row in csv.DictReader(text.splitlines())]
+    assert np.mean([name == words[1].lstrip("0") for words, name in rows if words[0] == "known"]) > 0.7
+    assert np.mean([name == "nobody known" for words, name in rows if words[0] == "stranger"]) > 0.5
+
+
 def test_the_onnx_model_matches_torch_and_a_workspace_starts_from_the_export(reid, drawn, tmp_path):
     out = tmp_path / "model"
     reid("export-model", out)

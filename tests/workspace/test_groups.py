@@ -9,8 +9,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from ml_backend.core.plan import Plan
 from ml_backend.core.questions.question import Odds, Question, Subject
 from ml_backend.core.retrieval.scoring import pairwise_accuracy
+from ml_backend.labelling.follow_ups import FollowUps
 from ml_backend.labelling.retraining import Retraining
 from ml_backend.labelling.rounds import Rounds
 from ml_backend.labelstudio.tasks import value_of
@@ -40,7 +42,7 @@ def label_to_the_stop(desk, miss=lambda ticks: ticks):
 
 
 def groups_desk(folder, crops, **options):
-    return Desk(folder, crops, strategy="ahsm-groups", review_share=0, round_share=0.3, **options)
+    return Desk(folder, crops, **{"strategy": Plan().strategy, "review_share": 0, "round_share": 0.3, **options})
 
 
 def test_a_pool_is_labelled_whole_in_far_fewer_tasks_than_it_has_crops(tmp_path):
@@ -108,6 +110,44 @@ def test_one_unlikely_tick_does_not_join_two_large_identities(tmp_path, second_a
     assert again.kind is Kind.FIRST
     desk.say(again.id, "new" if second_answer == "new" else value_of(again.question.cards[0]))
     assert (set(desk.identities()), next_questions(desk)) == (identities, [])
+
+
+def test_the_estimates_follow_the_truth_and_a_target_recall_stops_the_rounds(tmp_path):
+    whole, enough = (groups_desk(tmp_path / str(n), 200, review_share=0.15, target_recall=n) for n in (None, 0.3))
+    assert label_to_the_stop(enough) < label_to_the_stop(whole)
+    assert enough.workspace.state.stopped == "the target recall is reached"
+    for desk in (whole, enough):
+        quality = desk.workspace.state.quality
+        precision, recall = pairwise_accuracy(np.array(desk.identities()), np.arange(200) // 4)
+        assert quality.precision.low <= precision <= quality.precision.high
+        assert quality.recall.value == pytest.approx(recall, abs=0.15)
+    assert (whole.workspace.state.quality.least_tasks_left, enough.workspace.state.quality.least_tasks_left > 0) == (
+        0,
+        True,
+    )
+
+
+@pytest.mark.parametrize(("second_look", "is_lowered"), [("id:1", False), ("new", True)])
+def test_a_spot_check_fails_only_if_a_second_look_agrees(tmp_path, second_look, is_lowered):
+    desk = groups_desk(tmp_path, 8)
+    desk.label((0, "new"), (1, "id:1"), (2, "id:1"))
+    desk.say(desk.ask(2, Kind.SPOT_CHECK), "new")
+    rounds = Rounds(desk.session, Retraining(desk.session, Settings()))
+    rounds.estimate()
+    assert desk.workspace.state.quality.precision is None
+    FollowUps(desk.session).plan()
+    [again] = [asked for asked in desk.push() if asked.kind is Kind.SPOT_CHECK]
+    desk.say(again.id, second_look)
+    rounds.estimate()
+    assert (desk.workspace.state.quality.precision.value < 0.95) == is_lowered
+
+
+def test_people_who_are_known_from_one_camera_alone_are_not_taken_for_whole(tmp_path):
+    """Nothing in these features links the two cameras."""
+    desk = groups_desk(tmp_path, 200)
+    desk.workspace.database.rows("UPDATE crops SET camera = id / 4 % 2")
+    label_to_the_stop(desk)
+    assert desk.workspace.state.quality.recall.value < 0.55
 
 
 def test_only_a_very_likely_crop_is_pre_ticked(tmp_path):

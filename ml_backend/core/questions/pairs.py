@@ -31,7 +31,7 @@ _PRIOR, _PRIOR_SPREAD = np.array(
 ).T
 _CROWD = 10
 # The model changes under the answers, so recent questions count most.
-_MEMORY, _HALF_LIFE = 1000, 200
+_HALF_LIFE, _HALF_LIVES = 200, 5
 
 
 class Pairs:
@@ -86,11 +86,11 @@ class Pairs:
         return np.concatenate([each.sum(axis=1) / _CROWD for each in nearest])
 
 
-def fit_weights(groups: Groups, answered: Sequence[Question]) -> Floats:
+def fit_weights(groups: Groups, answered: Sequence[Question], half_life: int = _HALF_LIFE) -> Floats:
     """The most probable weights, by Newton's method. A card counts as a match if it is one with its anchor by now."""
     rows = [
-        (groups.group_of(question.anchor), groups.group_of(card), 0.5 ** (age / _HALF_LIFE), *odds.terms)
-        for age, question in enumerate(reversed(answered[-_MEMORY:]))
+        (groups.group_of(question.anchor), groups.group_of(card), 0.5 ** (age / half_life), *odds.terms)
+        for age, question in enumerate(reversed(answered[-_HALF_LIVES * half_life :]))
         for card, odds in zip(question.cards, question.odds, strict=False)
     ]
     table = np.array(rows).reshape(-1, 3 + len(_PRIOR))

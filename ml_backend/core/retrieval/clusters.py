@@ -27,7 +27,7 @@ def find_clusters(neighbours: Neighbours, groups: Ints, is_person: Mask, apart: 
     clusters: Ints = np.arange(len(is_person))
     if len(crops):
         membership = _membership(crops, groups[crops], (len(groups), len(is_person)))
-        links, sizes = membership.T @ _likeness(neighbours) @ membership, membership.sum(axis=0)
+        links, sizes = membership.T @ likeness(neighbours) @ membership, membership.sum(axis=0)
         while len(np.unique(joined := _join_best_pairs(links, sizes, is_person, apart))) < len(sizes):
             membership = _membership(np.arange(len(joined)), joined, (len(joined), joined.max() + 1))
             links, sizes, is_person = membership.T @ links @ membership, sizes @ membership, is_person @ membership > 0
@@ -37,7 +37,7 @@ def find_clusters(neighbours: Neighbours, groups: Ints, is_person: Mask, apart: 
     return found
 
 
-def _likeness(neighbours: Neighbours) -> sparse.csr_array:
+def likeness(neighbours: Neighbours) -> sparse.csr_array:
     """(N, N): the Bhattacharyya coefficient of two crops' weights on their mutual neighbours, from 0 to 1."""
     crops, cosines = neighbours
     itself = sparse.eye_array(len(crops), dtype=np.float32)

@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ml_backend.core.arrays import NO_CAMERA, NOBODY, Floats, Ints, class_centres
+from ml_backend.core.arrays import NO_CAMERA, NOBODY, Floats, Ints, class_centres, unit
 from ml_backend.core.identities.labels import Labels
+from ml_backend.core.retrieval.index import Index
 from ml_backend.core.retrieval.scoring import Crops, Retrieval, score_retrieval
 
 # Chosen by number, which never changes meaning.
@@ -13,6 +14,7 @@ _NUMBERS = frozenset(range(10, 401, 10))
 _LEAST_QUERIES, _MOST_QUERIES = 30, 600
 _LEAST_IDENTITIES = 4
 _TOLERATED_DROP = 0.02
+_STRANGERS_MATCHED = 0.05
 _FALSE_MATCH_RATE, _MOST_COMPARED = 0.001, 10_000
 
 
@@ -61,6 +63,21 @@ def same_person_threshold(embeddings: Floats, labels: Labels, cameras: Ints) -> 
     return Threshold(
         round(threshold, 4), _FALSE_MATCH_RATE, round(float(np.mean(cosines[counts & same] > threshold)), 3)
     )
+
+
+def stranger_threshold(index: Index, labels: Labels) -> float:
+    """A cosine to the nearest identity's centre that few strangers reach. Labelled crops play them, without their own.
+
+    Held-out people are taken if there are enough, since training has pushed the others away from each other.
+    """
+    identity = labels.identity[: len(index.embeddings)]
+    (known, centres), labelled = class_centres(index.steadied, identity), np.flatnonzero(identity != NOBODY)
+    if len(known) < 2:
+        return 1.0
+    unseen = labelled[without_held_out(identity[labelled], labels) == NOBODY]
+    crops = (unseen if len(unseen) >= _LEAST_QUERIES else labelled)[:_MOST_QUERIES]
+    others = np.where(identity[crops, None] == known, -1, index.embeddings[crops] @ unit(centres).T)
+    return float(np.quantile(others.max(axis=1), 1 - _STRANGERS_MATCHED))
 
 
 def is_clearly_worse(new: Retrieval, old: Retrieval) -> bool:

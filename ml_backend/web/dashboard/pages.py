@@ -17,7 +17,7 @@ from ml_backend.labelling.session import Session
 from ml_backend.web.dashboard import gallery
 from ml_backend.web.dashboard.charts import line_chart
 from ml_backend.web.dashboard.replies import Reply, send_picture
-from ml_backend.web.dashboard.worth_labelling import learning_curve, outlook
+from ml_backend.web.dashboard.worth_labelling import learning_curve, outlook, outlook_for_groups
 from ml_backend.workspace.questions import REVIEWS, State
 from ml_backend.workspace.workspace import Workspace
 
@@ -54,7 +54,9 @@ class Pages:
         return render_template(
             "overview.html",
             status=counts | read_progress(reader),
-            outlook=outlook(points, statistics.recent_new_people(reader, max(size, 100)), size, unasked),
+            outlook=outlook_for_groups(quality, reader.state.stopped)
+            if (quality := reader.state.quality)
+            else outlook(points, statistics.recent_new_people(reader, max(size, 100)), size, unasked),
             curve=line_chart({"mAP": learning_curve(points)}),
             hits=line_chart(
                 {

@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from itertools import accumulate
 
 from ml_backend.curation.statistics import Share
+from ml_backend.curation.status import quality_in_words
 from ml_backend.workspace.curve import Point
+from ml_backend.workspace.state import Quality
 
 _WORTHWHILE_GAIN = 0.01
 _WORTHWHILE_NEW_PEOPLE = 0.05
@@ -40,3 +42,10 @@ def outlook(points: Sequence[Point], new_people: Share, round_size: int, unasked
     if gain is not None:
         return "More labelling gains little now.", " ".join(reasons)
     return "It is too early to tell whether more labelling pays.", " ".join(reasons)
+
+
+def outlook_for_groups(quality: Quality, stopped: str | None) -> tuple[str, str]:
+    """Every crop can have an answer while many people still have two numbers."""
+    left = f" At least {quality.least_tasks_left:,} tasks are left." if quality.least_tasks_left and not stopped else ""
+    verdict = f"There is no new round: {stopped}." if stopped else "More labelling still pays."
+    return verdict, " ".join(quality_in_words(quality)) + left
