@@ -2,13 +2,14 @@
 
     .venv/bin/python scripts/answer_from_truth.py DATASET --workspace NEW_FOLDER
 
-The annotator is simulated and never errs. The script measures start-up, hit rates and latency, and
-exits with 1 if the queue ran dry, a round was not retrained, or the export differs from the answers.
+The strategy is `ahsm-plus`, and the annotator is simulated and never errs. The script measures start-up, hit rates and
+latency. It exits with 1 if the queue ran dry, a round was not retrained, or the export differs from the answers.
 """
 
 import argparse
 import csv
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -158,8 +159,8 @@ def main() -> None:
     if options.workspace.exists():
         parser.error(f"{options.workspace} exists. Give a new folder.")
     subprocess.run(reid(options.workspace, "import", options.dataset, "--hide-labels"), check=True, stdout=sys.stderr)
-    started = time.monotonic()
-    with subprocess.Popen(reid(options.workspace, "up"), stdout=subprocess.DEVNULL) as up:
+    started, one_crop_a_task = time.monotonic(), os.environ | {"REID_STRATEGY": "ahsm-plus"}
+    with subprocess.Popen(reid(options.workspace, "up"), stdout=subprocess.DEVNULL, env=one_crop_a_task) as up:
         try:
             results = measure(options.dataset, options.workspace, options.rounds, started)
         finally:

@@ -2,12 +2,15 @@
 
     .venv/bin/python -m scripts.benchmark_team DATASET
 
-It needs `scripts/setup dev`. After the run with the backend, the same tasks are imported into a project without one,
-and answered at the same pace. The script exits with 1 if the queue ran dry or an answer was lost.
+It needs `scripts/setup dev`. A wait runs from Submit until the next task's first page of pictures has loaded. After the
+run with the backend, the same tasks are imported into a project without one, and answered at the same pace. The workers
+are then stopped, and the backend only serves the pictures. The script exits with 1 if the queue ran dry or an answer
+was lost.
 """
 
 import argparse
 import json
+import re
 import sys
 import tempfile
 import time
@@ -15,23 +18,23 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
+import httpx
 import numpy as np
 
-from ml_backend.labelstudio.task_contents import shown_in
-from ml_backend.labelstudio.tasks import value_of
+from ml_backend.simulation.annotator import SimulatedAnnotator
 from ml_backend.workspace.workspace import Workspace
-from tests.support.api import Api, choice
+from scripts.scripted import result_for, truth_of
+from tests.support.api import Api
 from tests.support.command import eventually
 from tests.support.deployment import Deployment
 from tests.support.stack import Site
-from tests.support.team import differences
 
-ANNOTATORS = 8
+ANNOTATORS, CONNECTIONS = 8, 6
 
 
 class Shift:
     def __init__(self, site: Site, answers_each: int, pace: float) -> None:
-        self._site, self._answers, self._pace = site, answers_each, pace
+        self._annotator, self._answers, self._pace = SimulatedAnnotator(truth_of(site)), answers_each, pace
         self.waits: list[float] = []
         self.dry = 0
 
@@ -46,28 +49,29 @@ class Shift:
     def _work(self, started: float, seat: int, api: Api) -> None:
         # Not in lock step, as people are not.
         moments = (np.arange(self._answers) + np.random.default_rng(seat).random(self._answers)) * self._pace
-        task = self._next(api)
-        for moment in moments:
-            time.sleep(max(0, started + moment - time.monotonic()))
-            answer, submitted = self._answer(task), time.perf_counter()
-            api.submit(task, choice(answer))
-            task = self._next(api)
-            self.waits.append(time.perf_counter() - submitted)
+        rng = np.random.default_rng(seat)
+        with httpx.Client(trust_env=False) as browser, ThreadPoolExecutor(CONNECTIONS) as connections:
+
+            def next_task() -> dict:
+                task = self._next(api)
+                html = task["data"]["query"] + "".join(card["html"] for card in task["data"]["answers"])
+                for reply in connections.map(browser.get, set(re.findall('<img src="([^"]+)"', html))):
+                    reply.raise_for_status()
+                return task
+
+            task = next_task()
+            for moment in moments:
+                time.sleep(max(0, started + moment - time.monotonic()))
+                result, submitted = result_for(task, self._annotator, rng), time.perf_counter()
+                api.submit(task, *result)
+                task = next_task()
+                self.waits.append(time.perf_counter() - submitted)
 
     def _next(self, api: Api) -> dict:
         while (task := api.next_task()) is None:
             self.dry += 1
             time.sleep(0.5)
         return task
-
-    def _answer(self, task: dict) -> str:
-        """The card whose first picture shows the crop's person, going by the file names."""
-        if task["data"]["kind"] == "merge":
-            return "new"
-        for card in shown_in(task).cards:
-            if Path(self._site.sources[card.views[0]]).name[:4] == self._site.person_in(task):
-                return value_of(card.subject)
-        return "new"
 
 
 def main() -> None:
@@ -86,9 +90,10 @@ def main() -> None:
         apis = [site.colleague(f"annotator{seat}") for seat in range(ANNOTATORS)]
         results = {"with_backend": Shift(site, options.answers_each, options.pace).run(apis)}
         results["models"] = [model["state"] for model in reid.status()["models"]]
-        for name in ("backend", "light-worker", "heavy-worker"):
+        for name in ("light-worker", "heavy-worker"):
             stack.kill(name)
-        results["answers_lost"] = len(differences(site, Workspace.open(reid.workspace)))
+        given = {each["id"] for task in site.api.tasks() for each in task["annotations"]}
+        results["answers_lost"] = len(given - {each.annotation for each in Workspace.open(reid.workspace).log.since(0)})
 
         config = site.api.call("GET", f"projects/{site.api.project}/")["label_config"]
         tasks = [{"data": task["data"]} for task in site.api.tasks()]
@@ -98,6 +103,8 @@ def main() -> None:
         for api in apis:
             api.project = bare
         results["without"] = Shift(site, options.answers_each // 3, options.pace).run(apis)
+    for name, wait in (("median_ratio", "submit_to_next_p50_ms"), ("p95_ratio", "submit_to_next_p95_ms")):
+        results[name] = round(results["with_backend"][wait] / results["without"][wait], 2)
     print(json.dumps(results, indent=1))
     sys.exit(bool(results["answers_lost"] or results["with_backend"]["times_dry"]))
 

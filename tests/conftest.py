@@ -28,6 +28,12 @@ def pytest_collection_modifyitems(items):
         item.add_marker(pytest.mark.xdist_group(folder if folder in ("live", "deployed") else item.path.stem))
 
 
+@pytest.fixture(autouse=True)
+def keep_priority(monkeypatch):
+    """A job that runs inside a test would lower it for good, and for every server that later tests start."""
+    monkeypatch.setattr(os, "setpriority", lambda *_: None)
+
+
 @pytest.fixture(scope="session")
 def drawn(tmp_path_factory):
     """Market-1501's layout: 24 training people with 6 crops each, and 8 test people."""

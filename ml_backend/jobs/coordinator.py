@@ -17,7 +17,7 @@ from ml_backend.labelstudio.server import AT_ONCE
 from ml_backend.labelstudio.upgrading import upgrade_project
 from ml_backend.settings import Settings
 from ml_backend.workspace.builds import Build
-from ml_backend.workspace.questions import PUSHED_AT_ONCE, State
+from ml_backend.workspace.questions import PUSHED_AT_ONCE, Asked, State
 from ml_backend.workspace.scratch import remove_abandoned_scratch
 from ml_backend.workspace.workspace import Workspace
 
@@ -87,14 +87,18 @@ class Coordinator:
         link = read_link(self._workspace.paths, settings)
         if link is None:
             return
-        project, questions = Project(self._session, link), self._workspace.questions
-        training.collect()
-        upgrade_project(self._session, link)
-        self._scrub(project)
+        questions, rounds, follow_ups = (
+            self._workspace.questions,
+            Rounds(self._session, training),
+            FollowUps(self._session),
+        )
         # Short enough that a round is chosen late, by a model that knows most of the round before.
         round_size = self._session.plan.round_size(self._workspace.crops.units())
         full = min(settings.queue_size, max(_LEAST_QUEUE, round_size))
-        rounds, follow_ups = Rounds(self._session, training), FollowUps(self._session)
+        project: Project = Project(self._session, link, between_pages=lambda: self._top_up(project, rounds, full, []))
+        training.collect()
+        upgrade_project(self._session, link)
+        self._scrub(Project(self._session, link))
         is_low = questions.count_on_offer() <= full // 2
         if listing is not Listing.NOTHING or (is_low and not rounds.are_over()) or follow_ups.need_the_project():
             project.reconcile(everything=listing is Listing.EVERYTHING)
@@ -111,16 +115,19 @@ class Coordinator:
             return
         follow_ups.plan()
         project.withdraw(follow_ups.moot_tasks())
-        in_doubt = questions.in_doubt()
-        due = [question for question in follow_ups.due() if question.id not in in_doubt][:full]
-        if (waiting := questions.count_on_offer()) <= full // 2:
+        self._top_up(project, rounds, full, follow_ups.due())
+        if listing is Listing.ROLLING and not self._workspace.paths.is_locked("redraw"):
+            redraw(self._session, link, most=_REDRAWN_AT_ONCE)
+
+    def _top_up(self, project: Project, rounds: Rounds, full: int, follow_ups: list[Asked]) -> None:
+        questions, in_doubt = self._workspace.questions, self._workspace.questions.in_doubt()
+        due = [question for question in follow_ups if question.id not in in_doubt][:full]
+        if self._workspace.state.published and (waiting := questions.count_on_offer()) <= full // 2:
             rounds.plan(at_least=full // 2 - waiting + 1 + len(in_doubt))
             planned = [question for question in questions.in_state(State.PLANNED) if question.id not in in_doubt]
             due += [question for question in planned if question.kind not in PUSHED_AT_ONCE][: full - waiting]
         if due:
             project.push(due)
-        if listing is Listing.ROLLING and not self._workspace.paths.is_locked("redraw"):
-            redraw(self._session, link, most=_REDRAWN_AT_ONCE)
 
     def _scrub(self, project: Project | None) -> None:
         if self._workspace.state.erasure.in_project:

@@ -1,6 +1,7 @@
 """The connected project: pushing questions to it, and reconciling the log with it."""
 
-from datetime import timedelta
+from collections.abc import Callable
+from datetime import datetime, timedelta
 from typing import Any
 
 from ml_backend.core.questions.question import Verdict
@@ -25,9 +26,11 @@ GOES_FIRST, IN_TURN = 2, 1
 
 
 class Project:
-    """Use it under the workspace's `advance` lock: a push must not overlap a listing."""
+    """Use it under the workspace's `advance` lock: another process's push must not overlap a listing."""
 
-    def __init__(self, session: Session, link: Link) -> None:
+    def __init__(self, session: Session, link: Link, between_pages: Callable[[], None] = lambda: None) -> None:
+        """`between_pages` may push during a whole listing, whose later pages then hold the new tasks."""
+        self._between_pages, self._is_listing_all = between_pages, False
         self._session, self._workspace, self._link = session, session.workspace, link
         self._server = server_at(link.url, link.token)
 
@@ -82,7 +85,7 @@ class Project:
         state, questions = self._workspace.state, self._workspace.questions
         total, listed_at = self._task_count(), self._workspace.log.last_seq()
         newest = None if everything else state.listed_up_to
-        began, tasks = self._server.tasks(self._link.project, newest - _OVERLAP if newest else None)
+        began, tasks = self._server.tasks(self._link.project, newest - _OVERLAP) if newest else self._list_all()
         listed = self._take_all(tasks, listed_at, whole=not newest)
         if not newest:
             if len(listed) < min(total, self._task_count()):
@@ -97,8 +100,17 @@ class Project:
             state.other_tasks = len(listed) - questions.count_with_tasks()
         state.listed_up_to = began
         # Deleting tasks leaves no trace but in their count.
-        if newest and total != questions.count_with_tasks() + state.other_tasks:
+        if newest and not self._is_listing_all and total != questions.count_with_tasks() + state.other_tasks:
             self.reconcile(everything=True)
+
+    def _list_all(self) -> tuple[datetime, list[Json]]:
+        # Before the first whole listing, nothing is known of the queue.
+        meanwhile = self._between_pages if self._workspace.state.listed_up_to else None
+        self._is_listing_all = True
+        try:
+            return self._server.tasks(self._link.project, between_pages=meanwhile)
+        finally:
+            self._is_listing_all = False
 
     def recheck_some(self) -> None:
         """The next few tasks, changed or not. Listing a large project whole would let its queue run dry."""

@@ -2,7 +2,7 @@
 
 import base64
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
@@ -130,10 +130,16 @@ class Server:
         self._call("update a pre-fill", "PATCH", f"/api/predictions/{prediction}/", {"task": task, **fields})
 
     def tasks(
-        self, project: int, changed_after: datetime | None = None, *, after: int = 0, pages: int | None = None
+        self,
+        project: int,
+        changed_after: datetime | None = None,
+        *,
+        after: int = 0,
+        pages: int | None = None,
+        between_pages: Callable[[], None] | None = None,
     ) -> tuple[datetime, list[Json]]:
         """The server's time at the start, and the tasks with their annotations but not their bulky data."""
-        listed = list(islice(self._pages(project, _LISTED_FIELDS, changed_after, after), pages))
+        listed = list(islice(self._pages(project, _LISTED_FIELDS, changed_after, after, between=between_pages), pages))
         return listed[0][0], [task for _, page in listed for task in page]
 
     def tasks_with_data(self, project: int, after: int = 0) -> Iterator[Json]:
@@ -166,7 +172,13 @@ class Server:
         return bytes(content)
 
     def _pages(
-        self, project: int, fields: str, changed_after: datetime | None, last: int, size: int = AT_ONCE
+        self,
+        project: int,
+        fields: str,
+        changed_after: datetime | None,
+        last: int,
+        size: int = AT_ONCE,
+        between: Callable[[], None] | None = None,
     ) -> Iterator[tuple[datetime, list[Json]]]:
         """Paged by id, since numbered pages skip a task when an earlier one is deleted meanwhile."""
         while True:
@@ -189,6 +201,8 @@ class Server:
             if len(page["tasks"]) >= page["total"] or not page["tasks"]:
                 return
             last = page["tasks"][-1]["id"]
+            if between:
+                between()
 
     def serves(self, path: str, content: bytes) -> bool:
         with self.doing("fetch a thumbnail"):

@@ -64,13 +64,13 @@ def _serve(host: str, port: int) -> None:
         "module": "__main__:application",
         "processes": min(_MOST_PROCESSES, max(2, os.cpu_count() or 1)),
         "threads": _THREADS,
-        "buffer-size": 65535,
-        "http-buffer-size": 65535,
+        "buffer-size": 32768,
         "http-timeout": 600,
-        "http-keepalive": 75,
+        # Keep-alive with automatic chunking corrupts the memory of uWSGI 2.0.28's router.
+        "add-header": "Connection: close",
         "worker-reload-mercy": 3,
     }
-    switches = "master", "no-orphans", "die-on-term", "need-app", "http-auto-chunked", "disable-logging", "thunder-lock"
+    switches = "master", "no-orphans", "die-on-term", "need-app", "disable-logging", "single-interpreter"
     arguments = [f"--{name}={value}" for name, value in options.items()] + [f"--{name}" for name in switches]
     import_module("pyuwsgi").run(arguments)
 

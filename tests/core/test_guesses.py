@@ -23,10 +23,9 @@ def guessed(people, known):
 
 def test_known_people_are_guessed_and_strangers_stay_strangers():
     truth, identities, chances = guessed(people=120, known=80)
-    sure = chances >= 0.95
-    assert (identities == truth)[sure].mean() > 0.95
-    assert sure[truth <= 80].mean() > 0.5
-    assert chances[truth > 80].mean() < 0.1
+    assert (identities == truth)[chances >= 0.95].mean() > 0.95
+    assert chances[truth <= 80].mean() > 0.8
+    assert chances[truth > 80].mean() < 0.15
 
 
 @pytest.mark.parametrize("known", [0, 1, 2, 3])

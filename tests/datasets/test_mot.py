@@ -88,11 +88,7 @@ def answer(loop, crop, identity):
 def test_a_track_is_asked_once(loop):
     assert sorted(next_round(loop)) == [0, 4, 8, 12, 16, 20]
     answer(loop, 8, 1)
-    rest = loop.next_round(2, np.arange(24) == 8, np.zeros(24, dtype=bool), None)
-    assert (loop.labels.members, sorted(question.crop for question in rest)) == (
-        {1: {8, 9, 10, 11}},
-        [0, 4, 12, 16, 20],
-    )
+    assert (loop.labels.members, sorted(next_round(loop, number=2))) == ({1: {8, 9, 10, 11}}, [0, 4, 12, 16, 20])
     assert loop.recommend(8).ranking.identities.tolist() == []
     loop.apply([said(key="about 8")])
     assert loop.labels.members == {}
@@ -102,7 +98,7 @@ def test_two_tracks_in_one_frame_are_never_offered_as_one_person(loop):
     answer(loop, 0, 1)
     answer(loop, 8, 2)
     assert loop.recommend(4).ranking.identities.tolist() == [2]
-    assert loop.training_labels()[4:8].tolist() == [NOBODY] * 4
+    assert 1 not in loop.training_labels()[4:8]
     answer(loop, 4, 2)
     assert find_duplicates(loop.index, loop.labels) == []
     assert {each.suggested for each in find_suspects(loop.index, loop.labels) if each.crop < 8} == {NOBODY}

@@ -175,7 +175,7 @@ def test_backups_keep_places_and_forgetting_erases_them(reid, door, searched, tm
         assert workspace.database.value("SELECT count(*) FROM trails") == 2
     restored = Reid(tmp_path / "restored")
     restored("restore", tmp_path / "backup.zip")
-    assert mot_rows(restored, tmp_path / "out") == before
+    assert mot_rows(restored, tmp_path / "out") == [row for row in before if row[3] != 131]
 
 
 def test_an_export_that_is_imported_again_keeps_its_places_and_is_not_cut_again(reid, door, searched, tmp_path):

@@ -23,7 +23,7 @@ def test_faults_in_the_project(add_site):
     site = add_site(REID_LEARNER="light")
     api, reid, project = site.api, site.reid, f"projects/{site.api.project}/"
     assert faults(reid) == {}
-    assert [line.split()[0] for line in reid("doctor").splitlines()] == ["ok"] * 17
+    assert [line.split()[0] for line in reid("doctor").splitlines()] == ["ok"] * 19
 
     [webhook] = api.call("GET", "webhooks/", project=api.project)
     config = api.call("GET", project)["label_config"].replace("<Style>", "<Style> a {}")

@@ -16,8 +16,9 @@ pytestmark = pytest.mark.services
 
 
 def test_two_workers_share_an_embedding_and_get_what_one_gets(stack, drawn, tmp_path):
-    alone = Reid(tmp_path / "alone", OMP_NUM_THREADS="1")
-    shared = Reid(tmp_path / "shared", REDIS_URL=stack.environment("backend")["REDIS_URL"], OMP_NUM_THREADS="1")
+    only_embed = {"REID_LEARNER": "light", "OMP_NUM_THREADS": "1"}
+    alone = Reid(tmp_path / "alone", **only_embed)
+    shared = Reid(tmp_path / "shared", REDIS_URL=stack.environment("backend")["REDIS_URL"], **only_embed)
     for reid in (alone, shared):
         reid("import", drawn, "--hide-labels")
     assert alone.finish("train").code == 0

@@ -8,6 +8,7 @@ from pathlib import Path
 import httpx
 import pytest
 
+from ml_backend.labelstudio.server import Server
 from tests.support.api import cards, choice
 from tests.support.command import eventually
 
@@ -58,6 +59,34 @@ def test_the_private_server_is_closed_to_outsiders(up):
     assert not up.api.http.get("/data/local-files/?d=../private/login.json").is_success
     logs = "".join(log.read_text() for log in (private / "logs").iterdir())
     assert not [secret for secret in (up.secret, up.login["token"], up.login["password"]) if secret in logs]
+
+
+def test_crops_skip_django_for_a_signed_in_browser_alone(up, page):
+    address = up.login["url"] + up.api.tasks()[0]["data"]["image"]
+    reply = page.request.get(address)
+    assert (reply.body()[:4], reply.headers["cache-control"]) == (b"\x89PNG", "private, max-age=300")
+    assert "set-cookie" not in reply.headers
+    [session] = [cookie["value"] for cookie in page.context.cookies() if cookie["name"] == "sessionid"]
+    assert httpx.get(address, cookies={"sessionid": session[:-2]}, trust_env=False).status_code == 401
+    assert not page.request.get(address.replace("d=crops/", "d=crops/../../private/")).ok
+
+
+def test_the_queue_is_topped_up_in_the_middle_of_a_whole_listing(start_site, monkeypatch):
+    site = start_site(REID_ROUND_SHARE="0.35", REID_REVIEW_SHARE="0", REID_LEARNER="light")
+    eventually(lambda: site.reid.status()["queue"]["open"] == 51)
+    open_at_each_page, call = [], Server._call
+
+    def slow_listing(server, what, *rest, query="", **parameters):
+        if what == "list the tasks" and "updated_at" not in query:
+            open_at_each_page.append(site.reid.status()["queue"]["open"])
+            for _ in range(30 if len(open_at_each_page) == 1 else 0):
+                site.api.submit(site.api.next_task(), choice("unusable"))
+        return call(server, what, *rest, query=query, **parameters)
+
+    monkeypatch.setattr(Server, "_call", slow_listing)
+    site.reid("sync")
+    assert open_at_each_page[:2] == [51, 51]
+    assert (len(site.api.tasks()), site.reid.status()["answers"]) == (51 + 30, 30)
 
 
 def test_rounds_retrain_once_each_until_the_budget_is_spent(start_site):

@@ -43,7 +43,9 @@ def different(identity, *others, weight=Weight.VOTE, **entry):
 def loop_over(features, labelled=(), **plan):
     crops, cameras = len(features), np.arange(len(features)) % 3
     labels = Labels(crops, (person(*pair) for pair in labelled))
-    return Loop(Plan(**plan), cameras, labels, fit_index(features, np.full(crops, NOBODY), cameras))
+    return Loop(
+        Plan(**{"strategy": "ahsm-plus", **plan}), cameras, labels, fit_index(features, np.full(crops, NOBODY), cameras)
+    )
 
 
 def about(crops):

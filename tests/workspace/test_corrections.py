@@ -106,7 +106,7 @@ def test_an_annotators_merge_can_be_edited_or_overruled(desk, reid):
     assert (desk.identities()[4], desk.workspace.labels().merges.apart()) == (3, {(1, 3), (2, 3)})
     desk.say(question, "id:1")
     assert (desk.identities()[4], desk.workspace.labels().merges.apart()) == (1, {(1, 2)})
-    [change] = desk.history()
+    [change] = [change for change in desk.history() if change.can_be_undone]
     reid("undo", change.number)
     desk.say(question, "id:1")
     assert desk.identities()[4] == 3

@@ -7,8 +7,10 @@ import time
 import numpy as np
 import pytest
 import torchvision
+from PIL import Image, ImageOps
 from safetensors.torch import load_file, save_file
 
+from ml_backend import api
 from ml_backend.core.identities.facts import Fact, Relation
 from ml_backend.core.plan import Plan
 from ml_backend.core.questions.question import Question, Verdict
@@ -19,7 +21,9 @@ from ml_backend.jobs.coordinator import Coordinator
 from ml_backend.labelling.building import run_build
 from ml_backend.labelling.retraining import Retraining
 from ml_backend.labelling.session import Session
+from ml_backend.progress import unwatched
 from ml_backend.settings import Settings
+from ml_backend.simulation.workspaces import retrain
 from ml_backend.workspace.log import Entry
 from ml_backend.workspace.questions import Kind
 from ml_backend.workspace.versions import load_index
@@ -101,6 +105,25 @@ def test_training_goes_on_while_held_out_people_gain_and_again_after_new_answers
         reid("move", *range(15), "--to", 1)
         assert train_to(0.1)
         assert train_to(0.1)
+
+
+def test_a_model_that_has_had_eight_rounds_is_refined_on_larger_pictures_and_their_mirror_images(reid, drawn):
+    reid("import", drawn / "query")
+    reid("train")
+    settings, crop = Settings(train_steps=1, device="cpu"), Image.open(min((drawn / "query").iterdir()))
+
+    def likeness_to_its_mirror_image():
+        first, second = api.Reid(reid.workspace).embed([crop, ImageOps.mirror(crop)])
+        return first @ second
+
+    assert likeness_to_its_mirror_image() < 0.999
+    with Workspace.open(reid.workspace) as workspace:
+        parent = workspace.paths.version("v1")
+        parent.write_card(parent.card().model_copy(update={"rounds": 8}))
+        retrain(Session(workspace, Plan()), settings, unwatched, may_go_on=True)
+        card = workspace.paths.version(workspace.state.published.model).card()
+    assert (card.architecture.image_height, card.rounds, card.steps) == (192, 12, 4)
+    assert likeness_to_its_mirror_image() > 0.9999
 
 
 def test_old_models_are_pruned_but_never_the_one_in_use(reid, drawn):
