@@ -16,8 +16,7 @@ from ml_backend.labelstudio.checks import ProjectChecks
 from ml_backend.labelstudio.link import read_link, require_link
 from ml_backend.labelstudio.server import fetch
 from ml_backend.settings import Settings
-from ml_backend.workspace.crops import lost_crop
-from ml_backend.workspace.damage import RESTORE, DamagedFileError
+from ml_backend.workspace.damage import RESTORE, DamagedFileError, lost_crop
 from ml_backend.workspace.workspace import Workspace
 
 _SPARE_BYTES = 500_000_000

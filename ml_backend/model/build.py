@@ -21,7 +21,7 @@ from ml_backend.model.shards import Shards
 from ml_backend.model.training import train
 from ml_backend.model.weights import pretrained_network, save_network
 from ml_backend.progress import Progress
-from ml_backend.workspace.crops import lost_crop
+from ml_backend.workspace.damage import lost_crop
 from ml_backend.workspace.files import publishing
 from ml_backend.workspace.versions import ModelCard, ModelVersion, Snapshot
 

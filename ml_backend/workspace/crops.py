@@ -12,7 +12,7 @@ from PIL import Image
 from ml_backend.core.arrays import NO_CAMERA, Ints
 from ml_backend.datasets.dataset import camera_number
 from ml_backend.datasets.images import UnreadableImageError, decode, read_image_bytes
-from ml_backend.workspace.damage import DamagedFileError
+from ml_backend.workspace.damage import lost_crop
 from ml_backend.workspace.database import Database
 from ml_backend.workspace.files import replacing
 
@@ -24,12 +24,6 @@ class Source:
     path: str
     crop: int
     camera: int | None
-
-
-def lost_crop(path: Path, crop: int, source: str = "its folder") -> DamagedFileError:
-    return DamagedFileError(
-        path, f"Run the `reid import` that brought in {source} again. If that is gone, run `reid forget --crop {crop}`."
-    )
 
 
 def _is_sound(path: Path) -> bool:

@@ -19,6 +19,12 @@ class DamagedFileError(ReidError):
         self.path = path
 
 
+def lost_crop(path: Path, crop: int, source: str = "its folder") -> DamagedFileError:
+    return DamagedFileError(
+        path, f"Run the `reid import` that brought in {source} again. If that is gone, run `reid forget --crop {crop}`."
+    )
+
+
 @contextmanager
 def reading(path: Path, way_back: str) -> Iterator[Path]:
     """A lack of permission or memory is no damage, and must not get a sound file replaced."""

@@ -6,12 +6,12 @@ from ml_backend.core.arrays import NOBODY
 from ml_backend.core.identities.facts import Fact, Relation
 from ml_backend.core.identities.labels import Labels
 from ml_backend.core.identities.tracks import Tracks
-from ml_backend.core.loop import Loop
+from ml_backend.core.loop import Asking, Loop
 from ml_backend.core.questions.audit import find_duplicates, find_suspects
 from ml_backend.datasets.cutting import MOST_A_TRACK
 from ml_backend.errors import ReidError
 from tests.support.files import SHIRTS, mot_lines, write_mot, write_video
-from tests.support.pools import clusters, loop_over, next_round, said
+from tests.support.pools import about, clusters, loop_over, next_round, said
 
 
 def check_cuts(dataset, tolerance):
@@ -88,7 +88,8 @@ def answer(loop, crop, identity):
 def test_a_track_is_asked_once(loop):
     assert sorted(next_round(loop)) == [0, 4, 8, 12, 16, 20]
     answer(loop, 8, 1)
-    assert (loop.labels.members, sorted(next_round(loop, number=2))) == ({1: {8, 9, 10, 11}}, [0, 4, 12, 16, 20])
+    rest = sorted(question.crop for question in loop.next_round(2, Asking(about([8])), None))
+    assert (loop.labels.members, rest) == ({1: {8, 9, 10, 11}}, [0, 4, 12, 16, 20])
     assert loop.recommend(8).ranking.identities.tolist() == []
     loop.apply([said(key="about 8")])
     assert loop.labels.members == {}
