@@ -7,6 +7,7 @@ import numpy as np
 from ml_backend.core.identities.facts import Relation
 from ml_backend.core.identities.labels import Labels
 from ml_backend.core.loop import Loop
+from ml_backend.core.questions.cards import is_moot
 from ml_backend.core.questions.groups import Groups
 from ml_backend.core.questions.pairs import Pairs
 from ml_backend.core.questions.quality import draw_spot_checks, estimate_precision, estimate_recall
@@ -29,7 +30,7 @@ def spot_checks(workspace: Workspace, loop: Loop, questions_in_round: int) -> li
 def second_looks(workspace: Workspace, labels: Labels) -> list[Question]:
     """A check that moved its crop is asked once more, since the checker may have been the one who slipped."""
     once = (own[0] for own in _checks_by_crop(workspace).values() if len(own) == 1)
-    return [asked.question for asked in once if _has_failed(labels, asked)]
+    return [asked.question for asked in once if _has_failed(labels, asked) and not is_moot(labels, asked.question)]
 
 
 def estimate_quality(workspace: Workspace, loop: Loop, answered: list[Question]) -> Quality:

@@ -52,6 +52,8 @@ class Session:
             (self._loop or self.labels).apply(entry.statement() for entry in entries)
         learnt, self._seq = self._seq, entries[-1].seq if entries else self._seq
         if published is None:
+            # There may have been one, which was withdrawn as damaged.
+            self._loop = self.published = None
             return None
         if self._loop is None:
             cameras = workspace.crops.cameras()[: len(self.files)]

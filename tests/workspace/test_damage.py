@@ -115,6 +115,14 @@ def test_one_flipped_bit_in_the_weights_is_found_and_the_model_before_is_carried
     assert (models / "v4" / weights.name).read_bytes() == (models / "v1" / weights.name).read_bytes()
 
 
+def test_a_worker_that_has_the_model_loaded_replaces_it_too(sound, tmp_path):
+    with Workspace.open(shutil.copytree(sound[0] / "workspace", tmp_path / "workspace")) as workspace:
+        worker = Coordinator(workspace, Settings(), None)
+        assert worker.advance_models().snapshot().parent == "v2"
+        workspace.paths.version("v2").weights.unlink()
+        assert worker.advance_models().snapshot().parent == "v1"
+
+
 def test_a_secret_that_was_cut_short_is_not_used(sound, tmp_path):
     with Workspace.open(shutil.copytree(sound[0] / "workspace", tmp_path / "workspace")) as workspace:
         workspace.paths.private("backend-secret").write_text("a")

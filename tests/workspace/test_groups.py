@@ -62,6 +62,12 @@ def test_any_small_pool_comes_to_a_stop_with_every_crop_answered(crops, ticks_no
         assert crops == 1 or desk.identities()[0] != desk.identities()[1] or desk.identities()[0] == -1
 
 
+def test_a_pool_of_unusable_crops_comes_to_a_stop(tmp_path):
+    desk = groups_desk(tmp_path, 3)
+    desk.label(*((crop, "unusable") for crop in range(3)))
+    assert (next_questions(desk), desk.workspace.state.quality.recall.value) == ([], 1)
+
+
 def test_questions_in_the_queue_share_no_crop(tmp_path):
     desk = groups_desk(tmp_path, 200)
     next_questions(desk, at_least=60)

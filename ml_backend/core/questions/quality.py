@@ -49,6 +49,8 @@ def estimate_precision(failed: int, checks: int) -> Estimate:
 
 def estimate_recall(groups: Groups, pairs: Pairs, answered: Sequence[Question], precision: float) -> Estimate:
     sizes = groups.sizes
+    if len(sizes) < 2:
+        return Estimate(1, 1, 1)
     joined = precision * float((sizes * (sizes - 1)).sum()) / 2
     shared, across = _expected_missing(groups, pairs, answered)
     missing = shared + max(across, _missing_if_seen_twice(groups, shared))
@@ -59,8 +61,6 @@ def estimate_recall(groups: Groups, pairs: Pairs, answered: Sequence[Question], 
 def _expected_missing(groups: Groups, pairs: Pairs, answered: Sequence[Question]) -> tuple[float, float]:
     """The pairs that joining all true matches would add: of groups that share a camera, and of those that do not."""
     sizes = groups.sizes
-    if len(sizes) < 2:
-        return 0.0, 0.0
     # An even sample of the crops, so that large groups, which hold most of the pairs, are surely in it.
     steps = (np.arange(_ANCHORS) + 0.5) * sizes.sum() / _ANCHORS
     anchors, draws = np.unique(np.searchsorted(np.cumsum(sizes), steps), return_counts=True)
