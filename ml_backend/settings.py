@@ -72,6 +72,7 @@ class Settings(BaseSettings, ModelOptions):
 
     queue_size: Annotated[int, Field(ge=20, le=2000)] = 200
     keep_models: Annotated[int, Field(ge=1)] = 5
+    niceness: Annotated[int, Field(ge=0, le=19)] = 10
     sync_seconds: Annotated[float, Field(ge=1, le=86_400)] = 30
     host: str = "127.0.0.1"
     port: Annotated[int, Field(ge=1, le=65535)] | None = None

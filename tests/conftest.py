@@ -13,6 +13,8 @@ for name in list(os.environ):
     ours = name.startswith(("REID_", "LABEL_STUDIO_")) or name == "REDIS_URL"
     if ours and not name.startswith(("REID_LABEL_STUDIO_ENV", "REID_TEST_")):
         del os.environ[name]
+# On a busy machine a low priority starves a worker, or a test process that has run a job itself.
+os.environ["REID_NICENESS"] = "0"
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 # Two test processes and their servers share the cores, and threads that wait for each other waste them.
 os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
@@ -26,12 +28,6 @@ def pytest_collection_modifyitems(items):
     for item in items:
         folder = item.path.parent.name
         item.add_marker(pytest.mark.xdist_group(folder if folder in ("live", "deployed") else item.path.stem))
-
-
-@pytest.fixture(autouse=True)
-def keep_priority(monkeypatch):
-    """A job that runs inside a test would lower it for good, and for every server that later tests start."""
-    monkeypatch.setattr(os, "setpriority", lambda *_: None)
 
 
 @pytest.fixture(scope="session")

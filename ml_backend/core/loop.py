@@ -114,8 +114,11 @@ class Loop:
 
     def training_labels(self) -> Ints:
         """People's labels, and the model's if the plan says so. Unsettled and held-out crops are left out."""
-        labels = self.spread().labels if self.plan.spread else self.labels.identity
-        if self.plan.spread and self.plan.cluster:
+        clusters = self.plan.spread and self.plan.cluster
+        # Groups are labelled one person at a time, so their labels would spread over everyone who is not known yet.
+        spreads = self.plan.spread and not (clusters and self.is_about_groups)
+        labels = self.spread().labels if spreads else self.labels.identity
+        if clusters:
             labels = with_clusters(labels, self.labels, self.index.neighbours_among(self.cameras))
         return without_held_out(labels, self.labels) if self.plan.hold_out else labels
 

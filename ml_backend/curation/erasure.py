@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from filelock import FileLock
 
+from ml_backend.core.arrays import NOBODY
 from ml_backend.core.identities.facts import Fact, Relation, Weight
 from ml_backend.core.identities.labels import Labels
 from ml_backend.core.loop import Loop
@@ -19,6 +20,9 @@ from ml_backend.labelling.session import Session
 from ml_backend.workspace.erased_lists import write_lists
 from ml_backend.workspace.log import Action, Entry, Log
 from ml_backend.workspace.scratch import remove_scratch
+
+# Where few people are known, a label spreads to many strangers with a lower chance.
+_LIKELY = 0.5
 
 
 @dataclass(frozen=True)
@@ -70,7 +74,9 @@ def crops_of(labels: Labels, people: set[int]) -> set[int]:
 
 def likely_crops_of(loop: Loop, people: set[int]) -> set[int]:
     """The unlabelled crops that the model takes for them, by their neighbours or their cluster."""
-    guesses = with_clusters(loop.spread().labels, loop.labels, loop.index.neighbours_among(loop.cameras))
+    spread = loop.spread()
+    likely = np.where(spread.chance > _LIKELY, spread.labels, NOBODY)
+    guesses = with_clusters(likely, loop.labels, loop.index.neighbours_among(loop.cameras))
     return set(np.flatnonzero(np.isin(guesses, list(people)) & ~loop.labels.answered).tolist())
 
 

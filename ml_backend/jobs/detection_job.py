@@ -43,8 +43,8 @@ def detections_in(path: Path, options: Options, settings: Settings, progress: Pr
 
 def detect(workspace_id: str, name: str) -> None:
     """The job. If it fails, as when this machine cannot see the footage, the importing process takes over."""
-    step_back()
     settings = load_settings()
+    step_back(settings.niceness)
     detections = Detections(workspace_with(workspace_id, settings).detections / name)
     try:
         search = detections.search

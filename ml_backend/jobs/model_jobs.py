@@ -8,7 +8,7 @@ from ml_backend.errors import ReidError
 from ml_backend.jobs.priority import step_back
 from ml_backend.jobs.queues import Queues, connect_redis
 from ml_backend.labelling.building import builder_for, run_build
-from ml_backend.settings import load_settings
+from ml_backend.settings import Settings, load_settings
 from ml_backend.workspace.builds import Build
 from ml_backend.workspace.discovery import workspace_with
 
@@ -20,7 +20,7 @@ def build(workspace_id: str, name: str) -> None:
     paths = workspace_with(workspace_id, settings)
     queues = Queues(paths, connect_redis(settings, paths))
     try:
-        run_build(_in_its_turn(Build(paths, name)), settings, _recruiting(queues, name))
+        run_build(_in_its_turn(Build(paths, name), settings), settings, _recruiting(queues, name))
     except ReidError as error:
         _log.warning("%s", error)
     finally:
@@ -35,13 +35,13 @@ def embed(workspace_id: str, name: str) -> None:
         _log.info("Helping to embed %s of %s.", name, job.paths.root)
         progress = _recruiting(Queues(job.paths, connect_redis(settings, job.paths)), name)
         with suppress(ReidError, FileNotFoundError):
-            builder_for(_in_its_turn(job), settings, progress).embed()
+            builder_for(_in_its_turn(job, settings), settings, progress).embed()
 
 
-def _in_its_turn(job: Build) -> Build:
+def _in_its_turn(job: Build, settings: Settings) -> Build:
     """People wait for a workspace's first model, and for no later one."""
     if job.name != "v0":
-        step_back()
+        step_back(settings.niceness)
     return job
 
 

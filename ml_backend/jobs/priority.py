@@ -4,12 +4,10 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-_LOW = 10
 
-
-def step_back() -> None:
+def step_back(niceness: int) -> None:
     """For the rest of this process's life, since only root can raise a priority again."""
     # On Linux each thread has a priority of its own.
     for thread in [int(path.name) for path in Path("/proc/self/task").glob("*")] or [0]:
         with suppress(ProcessLookupError):
-            os.setpriority(os.PRIO_PROCESS, thread, max(_LOW, os.getpriority(os.PRIO_PROCESS, thread)))
+            os.setpriority(os.PRIO_PROCESS, thread, max(niceness, os.getpriority(os.PRIO_PROCESS, thread)))

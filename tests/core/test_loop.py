@@ -34,6 +34,18 @@ def test_thumbnails_are_labelled_crops_from_different_cameras():
     assert set(views) <= {0, 3, 6, 9, 1, 2}
 
 
+def test_under_groups_a_label_does_not_spread_over_strangers_nearby():
+    features, truth = clusters(people=50, noise=1.3)
+    wrong = {
+        strategy: (
+            (loop_over(features, [(crop, 1) for crop in range(12)], strategy=strategy).training_labels() == 1)
+            & (truth != 1)
+        ).sum()
+        for strategy in ("ahsm-groups", "ahsm-plus")
+    }
+    assert wrong["ahsm-groups"] < wrong["ahsm-plus"]
+
+
 def test_spread_labels_feed_training_and_nothing_else():
     loop = loop_over(FEATURES, [(0, 1), (12, 2)], cluster=False)
     assert loop.training_labels().tolist() == [1] * 12 + [2] * 12 + [NOBODY] * 576

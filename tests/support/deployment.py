@@ -141,4 +141,4 @@ class Deployment:
 
 
 LOGIN = {"email": "USERNAME", "password": "PASSWORD", "token": "USER_TOKEN"}
-FOR_TESTS = {**SMALL_MODEL, "REID_SYNC_SECONDS": "5", "OMP_NUM_THREADS": "1"}
+FOR_TESTS = {**SMALL_MODEL, "REID_SYNC_SECONDS": "5", "REID_NICENESS": "0", "OMP_NUM_THREADS": "1"}
