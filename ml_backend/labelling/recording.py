@@ -140,8 +140,14 @@ class _Reading:
         return subject.number in self.labels.members or subject.number in self.workspace.identities
 
     def _has_crops(self, subject: Subject) -> bool:
-        """The screen warns of any other typed number that nobody has it."""
-        return subject.is_identity and self.labels.merges.current(subject.number) in self.labels.members
+        """The screen warns of any other typed number that nobody has it.
+
+        After a restore, only an answer's last edit is known, so a person may seem never to have had a crop.
+        """
+        is_catching_up = self.workspace.paths.restored_up_to() is not None
+        return subject.is_identity and (
+            is_catching_up or self.labels.merges.current(subject.number) in self.labels.members
+        )
 
     def _seen(self) -> list[Subject]:
         if self.shown is None:

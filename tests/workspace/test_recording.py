@@ -52,6 +52,15 @@ def test_a_number_that_nobody_has_sends_the_crop_back_to_the_pool(desk):
     assert desk.workspace.questions.get(1).state == "returned"
 
 
+def test_after_a_restore_a_match_holds_although_its_founder_was_edited_away(tmp_path):
+    desk = Desk(tmp_path)
+    [founder] = desk.label((0, "new"))
+    desk.say(founder, "unusable")
+    desk.workspace.paths.private("restored").write_text("0")
+    desk.label((1, "id:1"))
+    assert desk.identities()[:2] == [-1, 1]
+
+
 def test_a_number_whose_crops_are_all_gone_counts_only_where_it_had_a_card(desk):
     desk.record(1, annotation(choice("new")))
     desk.rewrite(3)
