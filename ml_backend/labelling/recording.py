@@ -144,9 +144,9 @@ class _Reading:
 
         After a restore, only an answer's last edit is known, so a person may seem never to have had a crop.
         """
-        is_catching_up = self.workspace.paths.restored_up_to() is not None
         return subject.is_identity and (
-            is_catching_up or self.labels.merges.current(subject.number) in self.labels.members
+            self.labels.merges.current(subject.number) in self.labels.members
+            or self.workspace.paths.restored_up_to() is not None
         )
 
     def _seen(self) -> list[Subject]:

@@ -26,10 +26,11 @@ class Keys:
 
     def _read(self, name: str) -> str:
         path = self.paths.private(name)
-        if not _secret_in(path):
-            with self.paths.lock("secret"):
-                if not _secret_in(path):
-                    write_secret(path, secrets.token_urlsafe(32))
+        if secret := _secret_in(path):
+            return secret
+        with self.paths.lock("secret"):
+            if not _secret_in(path):
+                write_secret(path, secrets.token_urlsafe(32))
         return _secret_in(path)
 
 
