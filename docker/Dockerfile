@@ -1,5 +1,6 @@
 # Build from the repository's root: docker build -f docker/Dockerfile .
-FROM python:3.12-slim
+ARG BASE=python:3.12-slim
+FROM $BASE
 
 # The torch wheels bring CUDA with them, so the one image serves CPUs and GPUs.
 # The tracker brings OpenCV's desktop build, whose libraries this image lacks.

@@ -50,6 +50,7 @@ services:
       LABEL_STUDIO_USER_TOKEN: ${ADMIN_TOKEN:?run ./make-env}
       LABEL_STUDIO_HOST: ${STUDIO_PUBLIC_URL:-}
       CSRF_TRUSTED_ORIGINS: ${STUDIO_PUBLIC_URL:-}
+      REID_BACKEND: backend:9090
       DJANGO_DB: default
       POSTGRE_HOST: postgres
       POSTGRE_PORT: "5432"
@@ -101,11 +102,11 @@ services:
       OMP_NUM_THREADS: "1"
       # For `reid connect`, which is run in this container.
       REID_BACKEND_URL: http://backend:9090
-      REID_PUBLIC_URL: ${REID_PUBLIC_URL:-http://localhost:9090}
+      REID_PUBLIC_URL: ${STUDIO_PUBLIC_URL:-http://localhost:8080}/reid
+      REID_GATEWAY: "true"
       REID_IMAGES: signed
       LABEL_STUDIO_URL: http://label-studio:8080
       LABEL_STUDIO_API_KEY: ${ADMIN_TOKEN:?run ./make-env}
-    ports: ["127.0.0.1:9090:9090"]
     volumes: ["workspaces:/workspaces", "weights:/home/reid/.cache", "${DATASETS:?run ./make-env}:/datasets:ro"]
     healthcheck:
       <<: *checked
@@ -114,6 +115,8 @@ services:
   light-worker:
     <<: *reid
     command: [reid, worker, --queue, light]
+    # Niceness counts only within a container.
+    cpu_shares: 128
     environment: *worker
     volumes: ["workspaces:/workspaces"]
     healthcheck:
@@ -123,6 +126,7 @@ services:
   heavy-worker:
     <<: *reid
     command: [reid, worker, --queue, heavy]
+    cpu_shares: 2
     environment: *worker
     volumes: ["workspaces:/workspaces", "weights:/home/reid/.cache"]
     healthcheck:

@@ -72,12 +72,13 @@ class Settings(BaseSettings, ModelOptions):
 
     queue_size: Annotated[int, Field(ge=20, le=2000)] = 200
     keep_models: Annotated[int, Field(ge=1)] = 5
-    niceness: Annotated[int, Field(ge=0, le=19)] = 10
+    niceness: Annotated[int, Field(ge=0, le=19)] = 19
     sync_seconds: Annotated[float, Field(ge=1, le=86_400)] = 30
     host: str = "127.0.0.1"
     port: Annotated[int, Field(ge=1, le=65535)] | None = None
     backend_url: AnyHttpUrl | None = None
     public_url: AnyHttpUrl | None = None
+    gateway: bool | None = None
     images: Images | None = None
     label_studio_env: Path | None = None
 

@@ -14,11 +14,12 @@ import re
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 
-import httpx
 import numpy as np
 
 from ml_backend.simulation.annotator import SimulatedAnnotator
@@ -36,6 +37,7 @@ class Shift:
     def __init__(self, site: Site, answers_each: int, pace: float) -> None:
         self._annotator, self._answers, self._pace = SimulatedAnnotator(truth_of(site)), answers_each, pace
         self.waits: list[float] = []
+        self.parts: dict[str, list[float]] = {"submit": [], "next_task": [], "pictures": []}
         self.dry = 0
 
     def run(self, apis: list[Api]) -> dict[str, float]:
@@ -44,28 +46,38 @@ class Shift:
             list(threads.map(partial(self._work, started), range(len(apis)), apis))
         rate = round(len(self.waits) / (time.monotonic() - started), 2)
         waits = {f"submit_to_next_p{p}_ms": round(1000 * np.percentile(self.waits, p)) for p in (50, 95)}
+        waits |= {f"{part}_p50_ms": round(1000 * np.median(times)) for part, times in self.parts.items()}
         return {"answers": len(self.waits), "answers_a_second": rate, "times_dry": self.dry, **waits}
 
     def _work(self, started: float, seat: int, api: Api) -> None:
         # Not in lock step, as people are not.
         moments = (np.arange(self._answers) + np.random.default_rng(seat).random(self._answers)) * self._pace
         rng = np.random.default_rng(seat)
-        with httpx.Client(trust_env=False) as browser, ThreadPoolExecutor(CONNECTIONS) as connections:
+        with ThreadPoolExecutor(CONNECTIONS) as connections:
 
             def next_task() -> dict:
-                task = self._next(api)
+                with self._timing("next_task"):
+                    task = self._next(api)
                 html = task["data"]["query"] + "".join(card["html"] for card in task["data"]["answers"])
-                for reply in connections.map(browser.get, set(re.findall('<img src="([^"]+)"', html))):
-                    reply.raise_for_status()
+                with self._timing("pictures"):
+                    for reply in connections.map(api.http.get, set(re.findall('<img src="([^"]+)"', html))):
+                        reply.raise_for_status()
                 return task
 
             task = next_task()
             for moment in moments:
                 time.sleep(max(0, started + moment - time.monotonic()))
                 result, submitted = result_for(task, self._annotator, rng), time.perf_counter()
-                api.submit(task, *result)
+                with self._timing("submit"):
+                    api.submit(task, *result)
                 task = next_task()
                 self.waits.append(time.perf_counter() - submitted)
+
+    @contextmanager
+    def _timing(self, part: str) -> Iterator[None]:
+        started = time.perf_counter()
+        yield
+        self.parts[part].append(time.perf_counter() - started)
 
     def _next(self, api: Api) -> dict:
         while (task := api.next_task()) is None:
@@ -80,14 +92,17 @@ def main() -> None:
     parser.add_argument("--answers-each", type=int, default=100)
     parser.add_argument("--pace", type=float, default=3, help="seconds between an annotator's answers")
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder, Deployment(Path(folder), OMP_NUM_THREADS="1").running() as stack:
+    with ExitStack() as open_:
+        folder = Path(open_.enter_context(tempfile.TemporaryDirectory()))
+        stack = open_.enter_context(Deployment(folder, OMP_NUM_THREADS="1").running())
         reid = stack.reid("team")
         reid.environment = {"REID_WORKSPACE": str(reid.workspace), **stack.environment("backend")}
         reid("import", options.dataset, "--hide-labels")
         reid("connect")
         eventually(lambda: reid.status()["queue"]["open"] >= 100, seconds=900, pause=3)
         site = Site(reid, stack.login)
-        apis = [site.colleague(f"annotator{seat}") for seat in range(ANNOTATORS)]
+        browsers = [open_.enter_context(site.logged_in(f"annotator{seat}")) for seat in range(ANNOTATORS)]
+        apis = [Api(site.api.url, None, site.api.project, browser) for browser in browsers]
         results = {"with_backend": Shift(site, options.answers_each, options.pace).run(apis)}
         results["models"] = [model["state"] for model in reid.status()["models"]]
         for name in ("light-worker", "heavy-worker"):

@@ -66,7 +66,7 @@ def connect(
         address = settings.address_of_backend(port)
         if earlier and not moved:
             address = earlier.backend_url.removesuffix(earlier.mount)
-        wishes = Wishes(address, mount, settings.public_url, settings.images, project_id, title)
+        wishes = Wishes(address, mount, settings.public_url, settings.images, project_id, title, settings.gateway)
         with progress_bars() as progress:
             link = connect_project(opened, server, earlier, wishes, say, progress)
     say(f"Connected: {link.url}/projects/{link.project}/data")

@@ -1,8 +1,11 @@
 """Letting annotators' requests go before work that nobody waits for."""
 
 import os
+import sys
 from contextlib import suppress
 from pathlib import Path
+
+_NICEST = 19
 
 
 def step_back(niceness: int) -> None:
@@ -11,3 +14,6 @@ def step_back(niceness: int) -> None:
     for thread in [int(path.name) for path in Path("/proc/self/task").glob("*")] or [0]:
         with suppress(ProcessLookupError):
             os.setpriority(os.PRIO_PROCESS, thread, max(niceness, os.getpriority(os.PRIO_PROCESS, thread)))
+            if niceness == _NICEST and sys.platform == "linux":
+                # A merely nice thread still finishes its turn on a core, and a task needs dozens of turns.
+                os.sched_setscheduler(thread, os.SCHED_IDLE, os.sched_param(0))

@@ -8,6 +8,7 @@ from filelock import Timeout
 
 from ml_backend.errors import ReidError, describe
 from ml_backend.jobs.coordinator import Coordinator
+from ml_backend.jobs.priority import step_back
 from ml_backend.jobs.queues import Listing, Queues, connect_redis
 from ml_backend.settings import load_settings
 from ml_backend.workspace.discovery import workspace_with
@@ -19,6 +20,8 @@ _open: dict[str, tuple[object, Coordinator]] = {}
 
 
 def advance(workspace_id: str, listing: str) -> None:
+    # After annotators' requests, and before any training.
+    step_back(load_settings().niceness // 2)
     try:
         # A command can hold one workspace for minutes, and this worker has others to serve.
         with suppress(Timeout):

@@ -44,6 +44,7 @@ class Wishes:
     images: Images | None = None
     project_id: int | None = None
     title: str | None = None
+    gateway: bool | None = None
 
 
 def connect_project(
@@ -58,6 +59,8 @@ def connect_project(
     public_url = earlier and earlier.public_url and earlier.public_url.removesuffix(earlier.mount)
     public_url = str(wishes.public_url or public_url or "").rstrip("/")
     signed = wishes.images is Images.SIGNED if wishes.images else earlier and earlier.image_prefix is None
+    is_as_before = earlier and (earlier.url, earlier.backend_url) == (server.url, wishes.backend_url + wishes.mount)
+    had_gateway = bool(earlier and earlier.gateway and is_as_before and not wishes.public_url)
     with workspace.paths.advancing():
         project = _choose_project(workspace, server, earlier, wishes.project_id, wishes.title, tell)
         tell(server.describe_version())
@@ -72,6 +75,7 @@ def connect_project(
             backend_url=wishes.backend_url + wishes.mount,
             public_url=public_url + wishes.mount if public_url else None,
             mount=wishes.mount,
+            gateway=had_gateway if wishes.gateway is None else wishes.gateway,
             picture_key=workspace.keys.picture_key(),
         )
         stays, restored_up_to = _is_linked(project, earlier), workspace.paths.restored_up_to()
@@ -82,7 +86,7 @@ def connect_project(
         if restored_up_to is not None:
             _take_in(workspace, link)
             tell("What was answered since the backup is taken in.")
-        moved = not (earlier and stays) or link.picture_url("") != earlier.picture_url("")
+        moved = not (earlier and stays) or _addresses_in_tasks(link) != _addresses_in_tasks(earlier)
         must_redraw = project.tasks and (moved or restored_up_to is not None)
         if must_redraw:
             ask_for_redraw(workspace)
@@ -98,6 +102,10 @@ def connect_project(
     check_thumbnail(workspace, server, link)
     tell(f"{link.browser_url if signed else 'Label Studio'} serves the crops.")
     return link
+
+
+def _addresses_in_tasks(link: Link) -> tuple[str, str]:
+    return link.picture_url(""), link.lookup_url
 
 
 def _is_linked(project: ProjectSummary, link: Link | None) -> bool:

@@ -1,5 +1,7 @@
 """Which project a workspace is connected to."""
 
+from urllib.parse import urlsplit
+
 from pydantic import BaseModel, Field
 
 from ml_backend.errors import ReidError
@@ -22,13 +24,24 @@ class Link(BaseModel, frozen=True):
     public_url: str | None
     # How both of those end, on a backend that serves several workspaces.
     mount: str = ""
+    # Whether Label Studio's server passes /reid/ on to the backend, for those who are logged in.
+    gateway: bool = False
     # Digests. A process that still has one of these in its environment uses the stored token.
     replaced_tokens: frozenset[str] = frozenset()
     picture_key: str = Field("", exclude=True)
 
     @property
     def browser_url(self) -> str:
-        return self.public_url or self.backend_url
+        return self.public_url or (self.url + self.gateway_path if self.gateway else self.backend_url)
+
+    @property
+    def gateway_path(self) -> str:
+        return f"/reid{self.mount}"
+
+    @property
+    def _in_tasks(self) -> str:
+        """Without a host, an address works through any tunnel, and gets the page's own login."""
+        return urlsplit(self.browser_url).path if self.gateway else self.browser_url
 
     @property
     def dashboard_url(self) -> str:
@@ -36,16 +49,19 @@ class Link(BaseModel, frozen=True):
 
     @property
     def gallery_url(self) -> str:
-        return f"{self.dashboard_url}people?key={gallery_key(self.picture_key)}"
+        return f"{self._in_tasks}/dashboard/people?key={gallery_key(self.picture_key)}"
 
     @property
     def lookup_url(self) -> str:
-        return f"{self.browser_url}/lookup/{gallery_key(self.picture_key)}/people.css"
+        return f"{self._in_tasks}/lookup/{gallery_key(self.picture_key)}/people.css"
 
     def picture_url(self, file: str) -> str:
         if self.image_prefix is not None:
             return self.image_prefix + file
-        return f"{self.browser_url}/crops/{file}?s={signature(self.picture_key, file)}"
+        return self._in_tasks + self.signed_path(file)
+
+    def signed_path(self, file: str) -> str:
+        return f"/crops/{file}?s={signature(self.picture_key, file)}"
 
     def save(self, paths: Paths) -> None:
         stored = _stored(paths)

@@ -39,6 +39,12 @@ def check_thumbnail(workspace: Workspace, server: Server, link: Link) -> None:
     if link.image_prefix is not None:
         if not server.serves(url.removeprefix(urlsplit(server.url).path), content):
             raise ReidError(f"Label Studio did not serve a crop. {_local_advice(workspace)}")
+    elif link.gateway:
+        if not server.serves(link.gateway_path + link.signed_path(file), content):
+            raise ReidError(
+                f"Label Studio did not pass {link.gateway_path}/ on to the backend. Only the server of `reid up` or of "
+                "the Compose file does. For any other, set REID_GATEWAY=false and run `reid connect`."
+            )
     elif fetch(url) != content:
         raise ReidError(
             f"{link.browser_url} did not serve a crop to this machine. Annotators' browsers must reach the backend "

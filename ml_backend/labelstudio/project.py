@@ -153,9 +153,8 @@ class Project:
             record(self._session, question.id, annotation.answer(), listed_at)
         if not original:
             return
-        if task["is_labeled"] and question.kind in FOR_SOMEONE_ELSE and all(a.was_cancelled for a in annotations):
-            # An import counts a skip as an answer, and the task would be offered to nobody.
-            self._server.update(self._link.project, task["id"], is_labeled=False)
+        if question.kind in FOR_SOMEONE_ELSE:
+            self._discount_our_skips(task, annotations)
         if question.kind is Kind.REQUESTED:
             self._keep_its_place(question.id, task)
         logged = self._workspace.log.latest_by_annotation(question.id)
@@ -171,6 +170,15 @@ class Project:
         ):
             for annotation_id in gone - {annotation["id"] for annotation in now["annotations"]}:
                 record_deletion(self._workspace, question.id, annotation_id, listed_at)
+
+    def _discount_our_skips(self, task: Json, annotations: list[Annotation]) -> None:
+        """An import counts them as answers, so the task would be offered to nobody, and the task list shows them."""
+        due = {
+            "is_labeled": task["is_labeled"] and not all(each.was_cancelled for each in annotations),
+            "cancelled_annotations": sum(each.was_cancelled and each.lead_time is not None for each in annotations),
+        }
+        if not due.items() <= task.items():
+            self._server.update(self._link.project, task["id"], **due)
 
     def _keep_its_place(self, question: int, task: Json) -> None:
         """The lead's question goes first until someone has it. From then on, one answer is enough."""

@@ -26,7 +26,7 @@ AT_ONCE = 40
 # The list applies to a task and to each of its annotations alike.
 _LISTED_FIELDS = (
     "id,meta,is_labeled,overlap,annotations,result,updated_at,was_cancelled,completed_by,updated_by,"
-    "parent_prediction,lead_time"
+    "parent_prediction,lead_time,cancelled_annotations"
 )
 
 

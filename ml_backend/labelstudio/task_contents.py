@@ -20,8 +20,7 @@ def task_meta(workspace_id: str, asked: Asked) -> Json:
 
 def whole_data(asked: Asked, shown: Shown, files: list[str], link: Link) -> Json:
     """A restored backup learns from `shown` what it has missed."""
-    # Label Studio's task list shows the skips that keep such a task from those who answered before.
-    note = "Second opinion. Its first skips only keep it from earlier annotators." * (asked.kind in FOR_SOMEONE_ELSE)
+    note = "Second opinion" * (asked.kind in FOR_SOMEONE_ELSE)
     stored = SHOWN.dump_python(shown, mode="json")
     return {**task_data(shown, files, link), "note": note, "round": asked.round, "shown": stored}
 

@@ -7,6 +7,7 @@ import subprocess
 import sys
 from collections.abc import Callable
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from filelock import FileLock
 from platformdirs import user_cache_path
@@ -60,7 +61,7 @@ def _run(command: list[str]) -> None:
         raise ReidError(f"Could not install Label Studio:\n{(done.stdout + done.stderr).strip()[-800:]}")
 
 
-def private_label_studio(paths: Paths, python: Path) -> tuple[Child, Login]:
+def private_label_studio(paths: Paths, python: Path, backend_url: str) -> tuple[Child, Login]:
     """The process to start, and how to log in. The port stays the same while it is free."""
     login = read_login(paths) or Login(
         port=0, email=_EMAIL, password=secrets.token_urlsafe(12), token=secrets.token_hex(20)
@@ -75,6 +76,7 @@ def private_label_studio(paths: Paths, python: Path) -> tuple[Child, Login]:
     environment = {name: os.environ[name] for name in ("PATH", "HOME", "LANG", "TMPDIR") if name in os.environ}
     environment |= {
         "LABEL_STUDIO_BASE_DATA_DIR": str(data),
+        "REID_BACKEND": urlsplit(backend_url).netloc,
         # Not on the command line, where other users could read them.
         "LABEL_STUDIO_USERNAME": login.email,
         "LABEL_STUDIO_PASSWORD": login.password,

@@ -49,23 +49,27 @@ class Launcher:
         """Returns once there is a task to label. The login is that of the private server."""
         settings, earlier = self._settings, stored_link(self._paths, self._settings)
         began = time.time()
-        login = None
+        _, last_port, _ = self._workspace.state.backend_address or (None, None, None)
+        port, login = settings.port or free_port(last_port), None
+        backend_url = settings.address_of_backend(port)
         if url := server_url(settings):
             server = Server(url, given_token(settings, earlier))
             server.projects()
             self._tell(server.describe_version())
         else:
             self._refuse_to_leave(earlier)
-            child, login = private_label_studio(self._paths, install(settings.label_studio_env, self._tell))
+            python = install(settings.label_studio_env, self._tell)
+            child, login = private_label_studio(self._paths, python, backend_url)
             self._children.start(child)
             server = Server(login.url, login.token)
         self._tell("Starting the servers. The first start also embeds the pool.")
         queues, redis_url = self._start_redis()
-        backend_url = self._start_backend(redis_url)
+        self._start_backend(redis_url, port)
         self._children.wait_until(lambda: is_healthy(backend_url), "the backend", 120)
         self._children.wait_until(lambda: login is None or is_healthy(server.url), "Label Studio", 600)
         try:
-            wishes = Wishes(backend_url, public_url=settings.public_url, images=settings.images)
+            gateway = bool(login) and not (settings.public_url or (earlier and earlier.public_url))
+            wishes = Wishes(backend_url, public_url=settings.public_url, images=settings.images, gateway=gateway)
             link = connect_project(self._workspace, server, earlier, wishes, _quiet, progress)
         except LabelStudioError as error:
             if login and error.status == 401:
@@ -109,10 +113,8 @@ class Launcher:
         write_secret(self._paths.private("redis-url"), url)
         return Queues(self._paths, redis_at(url)), url
 
-    def _start_backend(self, redis_url: str) -> str:
+    def _start_backend(self, redis_url: str, port: int) -> None:
         settings = self._settings
-        _, last_port, _ = self._workspace.state.backend_address or (None, None, None)
-        port = settings.port or free_port(last_port)
         # Before any worker starts, or it could act on the last run's settings.
         self._workspace.remember(settings)
         self._workspace.models.allow_retry()
@@ -129,7 +131,6 @@ class Launcher:
             command = [sys.executable, "-m", "ml_backend", *arguments]
             log = self._paths.private("logs") / f"{name}.log"
             self._children.start(Child(f"The {name}", command, extra | environment, log))
-        return settings.address_of_backend(port)
 
     def _has_queue(self, began: float, progress: Progress) -> bool:
         workspace = self._workspace

@@ -27,7 +27,7 @@ def test_nothing_starts_without_passwords_of_its_own(tmp_path):
     assert services["heavy-worker"]["environment"]["REID_DEVICE"] == "cuda"
     assert all("healthcheck" in service for service in services.values())
     ports = [str(port) for service in services.values() for port in service.get("ports", [])]
-    assert ["127.0.0.1" in port for port in ports] == [True, True]
+    assert ["127.0.0.1" in port for port in ports] == [True]
     assert re.findall("^USER (.*)", (DOCKER / "Dockerfile").read_text(), re.MULTILINE) == ["1000"]
 
     (first / ".env").unlink()
@@ -57,8 +57,8 @@ def test_two_projects_on_one_backend_see_nothing_of_each_other(stack, add_site):
     assert one.reid.status()["answers"] == 3
     # Both pools hold this very picture.
     picture = task["data"]["image"]
-    assert httpx.get(picture).status_code == 200
-    assert httpx.get(picture.replace(other.link["mount"], one.link["mount"])).status_code == 401
+    assert one.api.http.get(picture).status_code == 200
+    assert one.api.http.get(picture.replace(other.link["mount"], one.link["mount"])).status_code == 401
 
     root = one.link["backend_url"].removesuffix(one.link["mount"])
     assert [httpx.get(root + path).status_code for path in ("/health", "/", "/w/00/health")] == [200, 401, 401]

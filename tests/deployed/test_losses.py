@@ -5,7 +5,6 @@ import json
 import shutil
 import time
 
-import httpx
 import pytest
 from werkzeug import Response
 
@@ -125,7 +124,7 @@ def test_a_backup_taken_while_people_label_is_restored_with_all_that_they_answer
     assert 0 < len(labels(reid)) < sum(bool(row["identity"]) for row in before) - 10
     assert "not connected" in reid.refusal("sync")
     assert "since the backup" in reid("connect")
-    assert httpx.get(site.api.tasks()[0]["data"]["image"]).status_code == 200
+    assert site.api.http.get(site.api.tasks()[0]["data"]["image"]).status_code == 200
     assert groups(reid.exported()) == groups(before)
     assert Reid(reid.workspace).status()["jobs"]["failed"] == []
 

@@ -29,9 +29,10 @@ def pictures(html):
 
 
 class Api:
-    def __init__(self, url, token, project=None):
-        self.url, self.project = url, project
-        self.http = httpx.Client(base_url=url, headers={"Authorization": f"Token {token}"}, timeout=60, trust_env=False)
+    def __init__(self, url, token, project=None, browser=None):
+        """A browser's login takes the place of the token."""
+        self.url, self.project, headers = url, project, {"Authorization": f"Token {token}"}
+        self.http = browser or httpx.Client(base_url=url, headers=headers, timeout=60, trust_env=False)
 
     def call(self, method, path, body=None, **parameters):
         reply = self.http.request(method, f"/api/{path}", json=body, params=parameters)

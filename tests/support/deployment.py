@@ -57,7 +57,7 @@ class Deployment:
         self.api = Api(self.login["url"], self.login["token"])
 
     def localised(self, text):
-        text = re.sub(r"(?<=[/@])(redis|label-studio|backend|localhost)(?=:\d)|^postgres$", "127.0.0.1", str(text))
+        text = re.sub(r"(?<![^/@])(redis|label-studio|backend|localhost)(?=:\d)|^postgres$", "127.0.0.1", str(text))
         text = re.sub(r"0\.0\.0\.0(?!/)", "127.0.0.1", text).replace("127.0.0.0/8,", "").replace("$$", "$")
         text = re.sub(r"\b(5432|6379|8080|9090)\b", lambda port: str(self.ports[port[1]]), text)
         text = re.sub("^/reid/", f"{DOCKER.parent}/ml_backend/launcher/", text)

@@ -56,14 +56,19 @@ class Site:
         return next(int(row["identity"] or 0) for row in self.reid.exported() if row["source"] == source) or None
 
     def colleague(self, name):
-        """Another annotator, who joins by the invitation link unless they have already."""
-        with httpx.Client(base_url=self.login["url"], trust_env=False) as browser:
+        with self.logged_in(name) as browser:
+            return Api(self.login["url"], browser.get("/api/current-user/token").json()["token"], self.api.project)
+
+    @contextmanager
+    def logged_in(self, name):
+        """The browser of another annotator, who joins by the invitation link unless they have already."""
+        with httpx.Client(base_url=self.login["url"], trust_env=False, timeout=60) as browser:
             joined = any(user["email"] == f"{name}@example.com" for user in self.api.call("GET", "users/"))
             page = "/user/login/" if joined else self.api.call("GET", "invite")["invite_url"]
             browser.get(page)
             form = {"email": f"{name}@example.com", "password": PASSWORD}
             assert browser.post(page, data=form | {"csrfmiddlewaretoken": browser.cookies["csrftoken"]}).is_redirect
-            return Api(self.login["url"], browser.get("/api/current-user/token").json()["token"], self.api.project)
+            yield browser
 
     def send_webhook(self, action, **payload):
         return self.backend.post("/webhook", json={"action": action, "project": {"id": self.api.project}, **payload})
