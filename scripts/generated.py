@@ -8,7 +8,7 @@ from ml_backend.core.identities.facts import Fact, Relation, Weight
 from ml_backend.core.questions.calibration import CANDIDATES, Outcome
 from ml_backend.core.questions.question import Question, Verdict
 from ml_backend.core.retrieval.index import Index
-from ml_backend.core.retrieval.light_metric import DIMENSIONS
+from ml_backend.core.retrieval.light_metric import DIMENSIONS, Metric
 from ml_backend.core.retrieval.neighbours import find_neighbours, mutual_graph
 from ml_backend.core.retrieval.projection import DIMENSIONS as FEATURES
 from ml_backend.curation.corrections import Corrector
@@ -29,7 +29,7 @@ def fill(workspace: Workspace, crops: int, identities: int, *, with_features: bo
     people = rng.standard_normal((identities + 1, DIMENSIONS), dtype=np.float32)
     embeddings = unit(people[truth] + rng.standard_normal((crops, DIMENSIONS), dtype=np.float32))
     neighbours = find_neighbours(embeddings, np.arange(crops) % 15)
-    index = Index(np.eye(DIMENSIONS), embeddings, mutual_graph(neighbours), neighbours)
+    index = Index(Metric(np.eye(DIMENSIONS)), embeddings, mutual_graph(neighbours), neighbours)
     workspace.paths.crops.mkdir(parents=True)
     Image.fromarray(rng.integers(256, size=(128, 64, 3), dtype=np.uint8)).save(workspace.paths.crops / "any.png")
     if with_features:

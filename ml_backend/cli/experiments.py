@@ -57,7 +57,7 @@ def simulate(
     train_steps: Annotated[int | None, typer.Option(help="Training steps a round.")] = None,
     more_training: Annotated[
         int, typer.Option(min=0, help="After the last round, train on for this many rounds' worth, while that gains.")
-    ] = 12,
+    ] = 10,
     final_steps: Annotated[
         int | None, typer.Option(min=1, help="End with one more training, of this many steps.")
     ] = None,

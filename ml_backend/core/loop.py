@@ -66,8 +66,7 @@ class Loop:
     @classmethod
     def first_index(cls, plan: Plan, cameras: Ints, labels: Labels, features: Floats) -> Index:
         """For a workspace's first model, so that its first task has good cards already."""
-        known = without_held_out(labels.identity, labels) if plan.hold_out else labels.identity
-        loop = cls(plan, cameras, labels, fit_index(features, known[: len(features)], cameras))
+        loop = cls(plan, cameras, labels, fit_index(features, _to_learn(labels.identity, labels, plan), cameras))
         for _ in range(_FIRST_REFITS if plan.spread and plan.cluster and not labels.answered.all() else 0):
             loop.use(loop.refit(features))
         return loop.index
@@ -120,7 +119,7 @@ class Loop:
         labels = self.spread().labels if spreads else self.labels.identity
         if clusters:
             labels = with_clusters(labels, self.labels, self.index.neighbours_among(self.cameras))
-        return without_held_out(labels, self.labels) if self.plan.hold_out else labels
+        return _to_learn(labels, self.labels, self.plan)
 
     def network_labels(self) -> Ints | None:
         """The training labels, or None while they hold fewer than two people to tell apart."""
@@ -129,7 +128,8 @@ class Loop:
 
     def refit(self, features: Floats) -> Index:
         """A new index over a model's features. It takes effect through `use`."""
-        return fit_index(features, self.training_labels()[: len(features)], self.cameras)
+        confirmed = _to_learn(self.labels.identity, self.labels, self.plan)
+        return fit_index(features, self.training_labels(), self.cameras, confirmed)
 
     def held_out(self, index: Index | None = None) -> Retrieval | None:
         if not self.plan.hold_out:
@@ -161,7 +161,7 @@ class Loop:
             return "the budget is spent"
         return "the target accuracy is reached" if self.target_reached() else None
 
-    def next_round(self, number: int, asked: Asking, heads: Heads | None) -> list[Question]:
+    def next_round(self, number: int, asked: Asking, heads: Heads | None, recall: float = 0) -> list[Question]:
         """The questions to ask next, in order. Empty once there is a reason to stop."""
         if self.stop_reason(asked):
             return []
@@ -184,6 +184,7 @@ class Loop:
             trained_heads=heads,
             hard_factor=self.plan.hard_factor,
             rng=rng,
+            recall=recall,
         )
         questions = strategy_called(self.plan.strategy)(choice)
         # Shuffled, so that a round does not get steadily harder and outrun the calibration.
@@ -212,3 +213,7 @@ class Loop:
             True
         )
         return crops
+
+
+def _to_learn(identities: Ints, labels: Labels, plan: Plan) -> Ints:
+    return without_held_out(identities, labels) if plan.hold_out else identities

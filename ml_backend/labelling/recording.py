@@ -8,8 +8,9 @@ from ml_backend.core.identities.facts import Fact, Relation, Weight
 from ml_backend.core.identities.labels import Labels
 from ml_backend.core.loop import Loop
 from ml_backend.core.questions.cards import odds_of
-from ml_backend.core.questions.meaning import facts_of_doubt, facts_of_ticks, is_risky
-from ml_backend.core.questions.question import ANSWERED, Answer, Question, Reply, Shown, Subject, Verdict
+from ml_backend.core.questions.meaning import facts_of_doubt, facts_of_ticks, risky_ticks
+from ml_backend.core.questions.question import ANSWERED, Answer, Odds, Question, Reply, Shown, Subject, Verdict
+from ml_backend.core.strategies import ABOUT_GROUPS
 from ml_backend.labelling.session import Session
 from ml_backend.workspace.log import Entry
 from ml_backend.workspace.questions import Asked, Kind
@@ -29,7 +30,9 @@ def record(session: Session, question: int, answer: Answer, listed_at: int | Non
         with session.current() as loop:
             if asked.crop is not None and session.labels.erased[asked.crop]:
                 return False
-            reading = _Reading(workspace, session.labels, asked, answer.reply, earlier)
+            # Another process may have set the strategy since this one started.
+            strategy = workspace.state.settings.get("strategy", session.plan.strategy)
+            reading = _Reading(workspace, session.labels, asked, answer.reply, earlier, strategy in ABOUT_GROUPS)
             entry = Entry(
                 facts=reading.facts(),
                 verdict=reading.verdict,
@@ -89,6 +92,7 @@ class _Reading:
     asked: Asked
     reply: Reply
     earlier: Entry | None
+    asks_again: bool  # whether the strategy will ask about a tick that has yet to be confirmed
 
     @cached_property
     def shown(self) -> Shown | None:
@@ -115,11 +119,9 @@ class _Reading:
             case Verdict.TICKED | Verdict.NONE:
                 person = self._person()
                 is_deciding = self._is_deciding((Relation.SAME, self.labels.merges.current(person)))
-                odds = {
-                    tick: each for tick in self.reply.ticks if (each := odds_of(self.labels, self.asked.question, tick))
-                }
-                is_deciding |= any(each.was_left for each in odds.values())
-                risky = [tick for tick, each in odds.items() if is_risky(self._pairs_joined(person, tick), each)]
+                odds = {tick: odds_of(self.labels, self.asked.question, tick) for tick in self.reply.ticks}
+                is_deciding |= any(each.was_left for each in odds.values() if each)
+                risky = self._risky(person, odds)
                 return facts_of_ticks(
                     anchor, person, self.reply.ticks, self._seen(), is_deciding=is_deciding, risky=risky
                 )
@@ -174,11 +176,18 @@ class _Reading:
             or self.workspace.identities.new_person(self.asked.id)
         )
 
-    def _pairs_joined(self, person: int, tick: Subject) -> int:
-        merges, members = self.labels.merges, self.labels.members
-        if not tick.is_identity or merges.are_one((person, tick.number)):
-            return 0
-        return len(members.get(merges.current(person), ())) * len(members.get(merges.current(tick.number), ()))
+    def _risky(self, person: int, odds: dict[Subject, Odds | None]) -> list[Subject]:
+        """A question that is asked to settle a merge does settle it."""
+        merges, asked = self.labels.merges, self.asked
+
+        def size(number: int) -> int:
+            return len(self.labels.members.get(merges.current(number), ()))
+
+        is_in_passing = self.asks_again and (asked.crop is not None or asked.kind is Kind.CLASH)
+        joining = (tick for tick in odds if tick.is_identity and not merges.are_one((person, tick.number)))
+        return risky_ticks(
+            size(person), {tick: (size(tick.number), odds[tick]) for tick in joining if odds[tick] or is_in_passing}
+        )
 
     def _is_deciding(self, meaning: tuple[Relation, int]) -> bool:
         """A review sets earlier votes aside, and so does settling a doubt, unless it is yet a third opinion."""

@@ -21,7 +21,7 @@ _LONGEST_BURST_SECONDS = 20
 # A model that starts again gets the training of the one that it replaces, up to this many rounds.
 MOST_ROUNDS = 10
 # Each training begins by unsettling the model, so short ones stop gaining. Later ones are longer.
-_ROUNDS_BEFORE_REFINING, _REFINING_ROUNDS = 8, 4
+_ROUNDS_BEFORE_REFINING, _SHORTEST_REFINING, _LONGEST_REFINING = 3, 4, 8
 
 
 class Retraining:
@@ -107,9 +107,11 @@ class Retraining:
             return None
         self.refit()
         labels = self._network_labels()
-        refines = parent is not None and self._workspace.paths.version(parent).card().rounds >= _ROUNDS_BEFORE_REFINING
+        done = self._workspace.paths.version(parent).card().rounds if parent else 0
+        refines = done >= _ROUNDS_BEFORE_REFINING
+        rounds = min(max(done // 2, _SHORTEST_REFINING), _LONGEST_REFINING) if refines else 1
         with self._workspace.database.transaction():
-            job = self._request(labels, parent, _REFINING_ROUNDS if refines else 1, refines=refines)
+            job = self._request(labels, parent, rounds, refines=refines)
             state.gains = gains.model_copy(update={"model": job.name})
         return job
 

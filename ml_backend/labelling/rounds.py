@@ -120,7 +120,8 @@ class Rounds:
             assert loop is not None
             assert self._session.published is not None
             heads = workspace.paths.version(self._session.published.model).heads()
-            firsts = loop.next_round(number, asked, heads)
+            quality = workspace.state.quality
+            firsts = loop.next_round(number, asked, heads, quality.recall.value if quality else 0)
         workspace.state.stopped = None if firsts or asked.waiting else _NO_LONGER_PAYS
         workspace.state.exhaustion = None if firsts else self._as_things_stand()
         if not firsts:

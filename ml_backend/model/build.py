@@ -16,7 +16,7 @@ from ml_backend.model.checkpoints import Checkpoint
 from ml_backend.model.embedding import Embedder
 from ml_backend.model.network import SiameseNetwork
 from ml_backend.model.pixels import Pixels, UnreadableCropError, decoded, usual_aspect
-from ml_backend.model.presets import BATCH, REFINING_PACE, architecture_for, pick_device, refined, steps_for
+from ml_backend.model.presets import BATCH, architecture_for, pace_for, pick_device, refined, steps_for
 from ml_backend.model.shards import Shards
 from ml_backend.model.training import train
 from ml_backend.model.weights import pretrained_network, save_network
@@ -115,9 +115,9 @@ class Builder:
                 device=device,
                 seed=snapshot.seed,
                 progress=self.progress,
-                checkpoint=Checkpoint(self.work / f"{kind}.safetensors"),
+                checkpoint=Checkpoint(self.work / f"training-{kind}.safetensors"),
                 batch=batch,
-                pace=REFINING_PACE if snapshot.refines else 1.0,
+                pace=pace_for(network.architecture, snapshot.rounds),
             )
         elif parent and (inherited := parent.heads()):
             classes = inherited.identities

@@ -10,7 +10,7 @@ from torch import Tensor
 from ml_backend.core.arrays import Floats, Ints
 from ml_backend.core.retrieval.projection import Projection
 from ml_backend.model.memory import within_memory
-from ml_backend.model.network import FEATURES, SiameseNetwork, stripes
+from ml_backend.model.network import FEATURES, SiameseNetwork, middle_stripes
 from ml_backend.model.pixels import Pixels
 from ml_backend.model.presets import compute_type
 from ml_backend.progress import Progress
@@ -67,8 +67,6 @@ def _one_view(network: SiameseNetwork, images: Tensor, trained: bool) -> Tensor:
     feature, maps = network(images)
     parts = [feature] if trained else []
     for map_, count in zip(maps, _STRIPES, strict=False):
-        # The middle half, since the sides are mostly background.
-        side = map_.shape[3] // 4
-        means = stripes(map_[..., side : map_.shape[3] - side], count)
+        means = middle_stripes(map_, count)
         parts.append(means.sign() * means.abs().sqrt())
     return torch.cat(parts, dim=1)

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ml_backend.core.arrays import NO_CAMERA, Floats
+from ml_backend.core.retrieval.light_metric import Metric
 from ml_backend.core.retrieval.projection import Projection, with_camera
 from ml_backend.model.embedding import Embedder, network_output
 from ml_backend.model.pixels import Pixels, resized
@@ -23,8 +24,9 @@ class Encoder(nn.Module):
     shift: Tensor
     scale: Tensor
     mapping: Tensor
+    turns: Tensor
 
-    def __init__(self, version: ModelVersion, metric: Floats) -> None:
+    def __init__(self, version: ModelVersion, metric: Metric) -> None:
         super().__init__()
         self.network, self.card, self._metric = load_network(version), version.card(), metric
         self._use(version.projection())
@@ -33,8 +35,13 @@ class Encoder(nn.Module):
     def _use(self, projection: Projection) -> None:
         self._projection = projection
         self.register_buffer("cameras", torch.from_numpy(projection.cameras))
-        mapping = projection.basis @ self._metric
-        for name, array in (("shift", projection.shift), ("scale", projection.scale), ("mapping", mapping)):
+        mapping = projection.basis @ self._metric.axes
+        unchanged = np.eye(mapping.shape[1])
+        turns = np.stack(
+            [*(self._metric.turns.get(each, unchanged) for each in projection.cameras.tolist()), unchanged]
+        )
+        arrays = {"shift": projection.shift, "scale": projection.scale, "mapping": mapping, "turns": turns}
+        for name, array in arrays.items():
             self.register_buffer(name, torch.tensor(array, dtype=torch.float32))
 
     def forward(self, pixels: Tensor, camera: Tensor) -> Tensor:
@@ -43,9 +50,8 @@ class Encoder(nn.Module):
         # The last row serves NO_CAMERA. Any other unknown number points past it, which ONNX runtimes refuse.
         rows = torch.where(matches.any(dim=1), matches.long().argmax(dim=1), last + (camera != NO_CAMERA).long())
         output = network_output(self.network, pixels.float(), self.card.trained)
-        return functional.normalize(
-            (output - self.shift.index_select(0, rows)) * self.scale.index_select(0, rows) @ self.mapping
-        )
+        mapped = (output - self.shift.index_select(0, rows)) * self.scale.index_select(0, rows) @ self.mapping
+        return functional.normalize((mapped[:, None] @ self.turns.index_select(0, rows))[:, 0])
 
     def knows(self, camera: int) -> bool:
         return camera == NO_CAMERA or camera in self._projection.cameras

@@ -56,3 +56,9 @@ def stripes(map_: Tensor, count: int) -> Tensor:
     if height % count:
         map_ = map_.repeat_interleave(count, dim=2)
     return map_.permute(0, 2, 3, 1).reshape(batch, count, -1, channels).mean(dim=2).flatten(1).float()
+
+
+def middle_stripes(map_: Tensor, count: int) -> Tensor:
+    """Of the middle half, since the sides are mostly background."""
+    side = map_.shape[3] // 4
+    return stripes(map_[..., side : map_.shape[3] - side], count)

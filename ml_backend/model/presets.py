@@ -9,7 +9,7 @@ from ml_backend.workspace.versions import Architecture
 BATCH = 128
 _LEAST_STEPS = 30
 _REFINED_HEIGHT = 192
-REFINING_PACE = 0.6  # of the usual learning rates
+_REFINING_PACE, _TOUCH_UP_PACE = 0.6, 0.3
 _PASSES_OVER_POOL = {"cpu": 1.5, "mps": 1.5, "cuda": 8}
 
 
@@ -63,6 +63,13 @@ def refined(architecture: Architecture, *, may_grow: bool) -> Architecture:
     """More accurate and several times slower, so it is for a model that short trainings no longer improve."""
     height = max(architecture.image_height, _REFINED_HEIGHT * may_grow)
     return architecture.model_copy(update={"image_height": height, "mirrors": True})
+
+
+def pace_for(architecture: Architecture, rounds: int) -> float:
+    """The share of the usual learning rates. At full pace, one round's training would only unsettle a refined model."""
+    if not architecture.mirrors:
+        return 1.0
+    return _REFINING_PACE if rounds > 1 else _TOUCH_UP_PACE
 
 
 def steps_for(options: ModelOptions, device: torch.device, crops: int) -> int:

@@ -19,6 +19,7 @@ from ml_backend.model.muon import ConvolutionMuon
 from ml_backend.model.network import FEATURES, SiameseNetwork
 from ml_backend.model.pixels import Pixels
 from ml_backend.model.presets import BATCH, compute_type
+from ml_backend.model.stripe_heads import StripeHeads
 from ml_backend.model.trunks import ResNetTrunk
 from ml_backend.progress import Progress
 
@@ -27,7 +28,7 @@ _LEAST_BATCH = 4 * VIEWS
 _KERNEL_RATE, _NORM_RATE, _HEAD_RATE = 0.015, 6e-4, 2e-3
 # For other backbones, a usual rate for fine-tuning.
 _TIMM_RATE = 5e-5
-_RANKING_WEIGHT = 5.0
+_RANKING_WEIGHT, _STRIPE_WEIGHT = 5.0, 3.0
 _WARM_UP = 0.1
 
 
@@ -48,7 +49,7 @@ def train(
     """Train in place, on at least two identities, from the checkpoint if there is one. Returns the head's classes."""
     trainer = _Trainer(network, pixels, labels, cameras, device, seed)
     done = 0
-    if checkpoint and (facts := checkpoint.load(network, trainer.optimisers)):
+    if checkpoint and (facts := checkpoint.load(trainer.weights, trainer.optimisers)):
         done, batch = facts["step"], min(batch, facts["batch"])
         trainer.restore(facts)
         _log.info("Carrying on from step %d.", done)
@@ -58,7 +59,7 @@ def train(
             raise ReidError(f"Training diverged at step {step}. The published model is unchanged.")
         trainer.update(pace * _rate(step - 1, steps))
         if checkpoint and checkpoint.is_due():
-            checkpoint.save(network, trainer.optimisers, {"step": step, "batch": batch, **trainer.facts()})
+            checkpoint.save(trainer.weights, trainer.optimisers, {"step": step, "batch": batch, **trainer.facts()})
         progress("Training", step, steps)
     return trainer.identities
 
@@ -71,8 +72,10 @@ class _Trainer:
         self.identities = np.unique(labels[labels != NOBODY])
         network.identification = nn.Parameter(torch.zeros(len(self.identities), FEATURES))
         network.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
+        self._stripe_heads = StripeHeads(network.trunk.widths, len(self.identities)).to(device)
+        self.weights = nn.ModuleList([network, self._stripe_heads])
         self._dtype = compute_type(device)
-        self.optimisers = _optimisers(network, self._dtype)
+        self.optimisers = _optimisers(network, self._stripe_heads, self._dtype)
         self._scaler = torch.amp.GradScaler(device.type, enabled=self._dtype is torch.float16)
         self._started = torch.zeros(len(self.identities), dtype=torch.bool, device=device)
         self._rng = np.random.default_rng(seed)
@@ -81,17 +84,21 @@ class _Trainer:
     def find_gradients(self, size: int) -> float:
         """Returns the loss."""
         network, device, batch = self._network, self._device, self._sampler.draw(size)
-        network.zero_grad()
+        self.weights.zero_grad()
         images = augment(torch.from_numpy(self._pixels[batch.ravel()]).to(device), self._rng)
         people = torch.from_numpy(np.searchsorted(self.identities, self._labels[batch[:, 0]])).to(device)
         with torch.autocast(device.type, self._dtype, enabled=self._dtype is not torch.float32):
-            features, _ = network(images)
-        _start_classes(network, features, people, self._started)
+            features, maps = network(images)
+        stripes, is_new = self._stripe_heads.features(maps), ~self._started[people]
+        _start_classes(network.identification, features, people, is_new)
+        _start_classes(self._stripe_heads.classes, stripes, people, is_new)
+        self._started[people] = True
         classes = people.repeat_interleave(VIEWS)
         loss = (
             identification_loss(network.identify(features), classes)
             + verification_loss(network.verify(features), classes)
             + _RANKING_WEIGHT * ranking_loss(features, classes)
+            + _STRIPE_WEIGHT * self._stripe_heads.loss(stripes, classes)
         )
         self._scaler.scale(loss).backward()  # type: ignore[no-untyped-call]
         return loss.item()
@@ -120,9 +127,9 @@ class _Trainer:
             self._scaler.load_state_dict(facts["scaler"])
 
 
-def _optimisers(network: SiameseNetwork, dtype: torch.dtype) -> list[torch.optim.Optimizer]:
+def _optimisers(network: SiameseNetwork, stripe_heads: StripeHeads, dtype: torch.dtype) -> list[torch.optim.Optimizer]:
     trunk = [parameter for parameter in network.trunk.parameters() if parameter.requires_grad]
-    heads = [network.identification, *network.verification.parameters()]
+    heads = [network.identification, stripe_heads.classes, *network.verification.parameters()]
     is_resnet = isinstance(network.trunk, ResNetTrunk)
     kernels = [parameter for parameter in trunk if is_resnet and parameter.ndim == 4]
     rest = [parameter for parameter in trunk if not (is_resnet and parameter.ndim == 4)]
@@ -142,9 +149,7 @@ def _rate(step: int, steps: int) -> float:
 
 
 @torch.no_grad()
-def _start_classes(network: SiameseNetwork, features: Tensor, people: Tensor, started: Tensor) -> None:
+def _start_classes(classes: Tensor, features: Tensor, people: Tensor, is_new: Tensor) -> None:
     """A class starts at the mean of its first crops, so a short training is not spent finding it."""
-    new = ~started[people]
-    means = functional.normalize(features.view(len(people), VIEWS, -1).mean(dim=1))
-    network.identification[people[new]] = means[new]
-    started[people] = True
+    means = functional.normalize(features.unflatten(0, (len(people), VIEWS)).mean(dim=1), dim=-1)  # type: ignore[no-untyped-call]
+    classes[people[is_new]] = means[is_new]

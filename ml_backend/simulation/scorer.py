@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from ml_backend.core.arrays import Floats, unit
+from ml_backend.core.arrays import Floats
+from ml_backend.core.retrieval.light_metric import Metric
 from ml_backend.core.retrieval.scoring import Crops, score_retrieval, score_single_shot
 from ml_backend.model.embedding import Embedder
 from ml_backend.model.pixels import decoded
@@ -19,13 +20,13 @@ class Scorer:
         self._device = pick_device(device_name)
         self._last: tuple[object, Floats] | None = None
 
-    def score(self, version: ModelVersion, metric: Floats) -> dict[str, float]:
+    def score(self, version: ModelVersion, metric: Metric) -> dict[str, float]:
         sides = self.query_and_gallery(version, metric)
         return score_single_shot(*sides) if self._splits.single_shot else score_retrieval(*sides).accuracies()
 
-    def query_and_gallery(self, version: ModelVersion, metric: Floats) -> tuple[Crops, Crops]:
+    def query_and_gallery(self, version: ModelVersion, metric: Metric) -> tuple[Crops, Crops]:
         test, queries = self._splits.test, self._splits.queries
-        crops = Crops(unit(self._features(version) @ metric), test.people, test.cameras)
+        crops = Crops(metric(self._features(version), test.cameras), test.people, test.cameras)
         return crops[:queries], crops[queries:]
 
     def _features(self, version: ModelVersion) -> Floats:

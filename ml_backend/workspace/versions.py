@@ -13,11 +13,14 @@ from scipy import sparse
 from ml_backend.core.arrays import Floats, Mask
 from ml_backend.core.retrieval.heads import Heads
 from ml_backend.core.retrieval.index import Index
+from ml_backend.core.retrieval.light_metric import Metric
 from ml_backend.core.retrieval.neighbours import Neighbours
 from ml_backend.core.retrieval.projection import Projection
 from ml_backend.settings import ModelOptions
 from ml_backend.workspace.damage import TRAIN_AGAIN, reading
 from ml_backend.workspace.files import replacing
+
+_TURN = "turn_of_camera_"
 
 
 class Snapshot(BaseModel):
@@ -135,7 +138,8 @@ def save_index(index: Index, path: Path) -> None:
         np.savez(
             file,
             allow_pickle=False,
-            metric=index.metric,
+            metric=index.metric.axes,
+            **{f"{_TURN}{camera}": turn for camera, turn in index.metric.turns.items()},
             embeddings=index.embeddings,
             weights=graph.data,
             neighbours=graph.indices,
@@ -149,4 +153,7 @@ def load_index(path: Path) -> Index:
         embeddings = arrays["embeddings"]
         edges = arrays["weights"], arrays["neighbours"], arrays["offsets"]
         near = Neighbours(arrays["near_crops"], arrays["near_cosines"]) if "near_crops" in arrays else None
-        return Index(arrays["metric"], embeddings, sparse.csr_array(edges, shape=(len(embeddings),) * 2), near)
+        turns = {int(name.removeprefix(_TURN)): arrays[name] for name in arrays if name.startswith(_TURN)}
+        return Index(
+            Metric(arrays["metric"], turns), embeddings, sparse.csr_array(edges, shape=(len(embeddings),) * 2), near
+        )

@@ -76,7 +76,7 @@ def test_the_first_index_has_learnt_from_the_pool_before_any_answer():
 
     def accuracy(cluster):
         metric = Loop.first_index(Plan(cluster=cluster), np.arange(1800) % 3, Labels(1800), features[:1800]).metric
-        unseen = Crops(unit(features @ metric), truth, np.arange(2000))[1800:]
+        unseen = Crops(metric(features, np.arange(2000) % 3), truth, np.arange(2000))[1800:]
         return score_retrieval(unseen, unseen).accuracies()["map"]
 
     assert accuracy(cluster=True) > accuracy(cluster=False) + 0.05

@@ -7,7 +7,6 @@ from ml_backend.core.loop import Asking
 from ml_backend.core.questions.calibration import CANDIDATES, NEW_PERSON, Calibration, Outcome, fit_calibration
 from ml_backend.core.retrieval.holdout import same_person_threshold
 from ml_backend.core.retrieval.index import fit_index
-from ml_backend.core.retrieval.light_metric import fit_metric
 from ml_backend.core.retrieval.neighbours import nearest_neighbours
 from ml_backend.core.retrieval.scoring import Crops, score_retrieval
 from tests.support.pools import about, clusters, loop_over, next_round, person, said, same
@@ -111,7 +110,7 @@ def test_the_metric_learns_to_ignore_what_varies_within_people():
     features[:, :32] += 8 * np.random.default_rng(1).normal(size=(2000, 32)).astype(np.float32)
 
     def accuracy(labels):
-        unseen = Crops(unit(features @ fit_metric(features, labels)), truth, np.arange(2000))[1800:]
+        unseen = Crops(fit_index(features, labels, np.zeros(2000, int)).embeddings, truth, np.arange(2000))[1800:]
         return score_retrieval(unseen, unseen).accuracies()["map"]
 
     assert accuracy(np.where(truth <= 180, truth, NOBODY)) > accuracy(np.full(2000, NOBODY)) + 0.1
@@ -134,3 +133,17 @@ def test_calibration_finds_the_chances_that_answers_were_drawn_from():
         return np.mean([np.abs(calibration.chances(s) - true.chances(s)).max() for s in lists])
 
     assert error(fit_calibration(outcomes)) < 0.05 < error(fit_calibration([]))
+
+
+def test_a_few_people_known_in_two_cameras_teach_the_metric_a_view_that_no_shared_map_undoes():
+    features, truth = clusters(people=200, views=4, noise=0.3, width=16)
+    cameras = np.arange(800) % 2
+    features[cameras == 1] = np.roll(features[cameras == 1], 1, axis=1)
+    known = np.where(truth <= 40, truth, NOBODY)
+
+    def accuracy(confirmed):
+        embeddings = fit_index(features, known, cameras, confirmed).embeddings
+        one, other = (Crops(embeddings, truth, cameras)[(cameras == each) & (known == NOBODY)] for each in (0, 1))
+        return score_retrieval(one, other).accuracies()["rank10"]
+
+    assert accuracy(known) > accuracy(np.full(800, NOBODY)) + 0.3

@@ -89,7 +89,7 @@ def test_a_second_opinion_and_a_tie_break_each_come_from_someone_else(start_site
     site.reid("sync")
     assert (task["data"]["crop"], site.label_of(first)) == (first["data"]["crop"], 1)
     assert [api.next_task() for api in (ann, bob, cat)] == [None] * 3
-    assert len(ann.tasks()) == 5
+    assert [task["cancelled_annotations"] for task in ann.tasks()] == [0] * 5
 
 
 def test_reviews_are_mixed_into_rounds_and_a_doubted_crop_is_asked_afresh(start_site):

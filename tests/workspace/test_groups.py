@@ -12,6 +12,8 @@ from hypothesis import strategies as st
 from ml_backend.core.plan import Plan
 from ml_backend.core.questions.question import Odds, Question, Subject
 from ml_backend.core.retrieval.scoring import pairwise_accuracy
+from ml_backend.core.strategies import ahsm_groups
+from ml_backend.labelling import recording
 from ml_backend.labelling.follow_ups import FollowUps
 from ml_backend.labelling.retraining import Retraining
 from ml_backend.labelling.rounds import Rounds
@@ -109,13 +111,38 @@ def test_one_unlikely_tick_does_not_join_two_large_identities(tmp_path, second_a
     desk = groups_desk(tmp_path, 8)
     desk.label((0, "new"), (4, "new"), *((crop, f"id:{crop // 4 + 1}") for crop in (1, 2, 3, 5, 6, 7)))
     desk.say(
-        desk.ask(Question(Subject.identity(2), (Subject.identity(1),), (Odds(0.05, False, False, (0,) * 11),))), "id:1"
+        desk.ask(Question(Subject.identity(2), (Subject.identity(1),), (Odds(0.05, False, False, (0,) * 17),))), "id:1"
     )
     assert set(desk.identities()) == {1, 2}
     [again] = next_questions(desk)
     assert again.kind is Kind.FIRST
     desk.say(again.id, "new" if second_answer == "new" else value_of(again.question.cards[0]))
     assert (set(desk.identities()), next_questions(desk)) == (identities, [])
+
+
+@pytest.mark.parametrize(("strategy", "identities"), [("ahsm-groups", 2), ("ahsm-plus", 1)])
+def test_a_stray_tick_in_a_review_waits_for_a_second_if_the_strategy_will_ask_for_one(tmp_path, strategy, identities):
+    desk = groups_desk(tmp_path, 8, strategy=strategy)
+    desk.label((0, "new"), *((crop, "id:1") for crop in (1, 2, 3)))
+    desk.say(desk.ask(Question(Subject.crop(4), tuple(map(Subject.crop, (5, 6, 7))))), ["crop:5", "crop:6", "crop:7"])
+    desk.say(desk.ask(0, Kind.REVIEW), ["id:1", "id:2"])
+    assert len(set(desk.identities())) == identities
+    assert len(next_questions(desk)) == identities - 1
+
+
+def test_a_pair_that_other_answers_keep_apart_is_not_asked_for_ever(tmp_path, monkeypatch):
+    desk = groups_desk(tmp_path, 8)
+    desk.label((0, "new"), (4, "new"), *((crop, f"id:{crop // 4 + 1}") for crop in (1, 2, 3, 5, 6, 7)))
+    monkeypatch.setattr(recording, "risky_ticks", lambda _, ticks: list(ticks))
+    monkeypatch.setattr(ahsm_groups, "_LEAST_YIELDS", (0, 0))
+    desk.say(
+        desk.ask(Question(Subject.identity(2), (Subject.identity(1),), (Odds(0.05, False, False, (0,) * 17),))), "id:1"
+    )
+    repeats = 0
+    while repeats < 9 and (again := next_questions(desk)):
+        desk.say(again[0].id, value_of(again[0].question.cards[0]))
+        repeats += 1
+    assert 1 < repeats < 4
 
 
 def test_the_estimates_follow_the_truth_and_a_target_recall_stops_the_rounds(tmp_path):

@@ -9,6 +9,7 @@ from ml_backend.core.identities.labels import Labels
 from ml_backend.core.retrieval.index import Index
 
 THUMBNAILS = 3
+_ODD_SHARE = 0.2
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,7 @@ class Gallery:
 
     def thumbnails(self, identity: int, crop: int, count: int = THUMBNAILS) -> list[int]:
         """The identity's view nearest to the crop, then the most unlike ones."""
-        return self._views(self._crops_of(identity, without=crop), self._embeddings[crop], count)
+        return self._views(self._typical(self._crops_of(identity, without=crop), count), self._embeddings[crop], count)
 
     def most_like(self, identity: int, embedding: Floats) -> int:
         return self._views(self._crops_of(identity), embedding, 1)[0]
@@ -85,8 +86,14 @@ class Gallery:
 
     def portraits(self, identity: int, count: int) -> list[int]:
         """Its most typical view, then the most unlike ones."""
-        crops = self._crops_of(identity)
+        crops = self._typical(self._crops_of(identity), count)
         return self._views(crops, self._embeddings[crops].sum(axis=0), count)
+
+    def _typical(self, crops: Ints, least: int) -> Ints:
+        """The oddest crops are often wrong ones, and on a card they would draw their own person's crops in."""
+        views = self._embeddings[crops]
+        kept = max(least, len(crops) - int(_ODD_SHARE * len(crops)))
+        return np.sort(crops[np.argsort(-views @ views.sum(axis=0), kind="stable")[:kept]])
 
     def _views(self, crops: Ints, wanted: Floats, count: int) -> list[int]:
         """After the first, from other cameras first."""

@@ -1,11 +1,12 @@
 """The facts that a reply states."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from ml_backend.core.identities.facts import Fact, Relation, Weight
 from ml_backend.core.questions.question import Odds, Subject
 
 _SLIP_RATE, _MOST_PAIRS_AT_RISK = 0.03, 1.0
+_CHANCE_WITHOUT_ODDS = 0.1
 
 
 def facts_of_ticks(
@@ -40,10 +41,17 @@ def facts_of_ticks(
     return tuple(fact for fact in facts if fact.crops or fact.others)
 
 
-def is_risky(pairs: int, odds: Odds) -> bool:
-    """Whether a tick that would join this many pairs of crops is too likely to be a slip."""
-    slip = _SLIP_RATE * (1 - odds.chance)
-    return not odds.was_ticked and pairs * slip / (slip + odds.chance) > _MOST_PAIRS_AT_RISK
+def risky_ticks(size: int, ticks: Mapping[Subject, tuple[int, Odds | None]]) -> list[Subject]:
+    """Of identities that would join one of this size, by their own sizes: those too likely to be a costly slip."""
+    risky = []
+    for tick, (own_size, odds) in ticks.items():
+        chance = odds.chance if odds else _CHANCE_WITHOUT_ODDS
+        slip = _SLIP_RATE * (1 - chance)
+        if size * own_size * slip / (slip + chance) > _MOST_PAIRS_AT_RISK and not (odds and odds.was_ticked):
+            risky.append(tick)
+        else:
+            size += own_size
+    return risky
 
 
 def facts_of_doubt(anchor: Subject, seen: Sequence[Subject]) -> tuple[Fact, ...]:

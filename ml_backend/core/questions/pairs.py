@@ -24,12 +24,18 @@ _PRIOR, _PRIOR_SPREAD = np.array(
         (1.0, 2.0),  # the same, of mutual neighbours
         (0.0, 1.0),  # the size of the smaller
         (0.0, 1.0),  # the size of the larger
+        (0.0, 1.0),  # the size of the smaller, times the cosine
+        (0.0, 1.0),  # the size of the larger, times the cosine
+        (0.0, 4.0),  # the smaller one's best match that nobody has ruled out
+        (0.0, 4.0),  # the larger one's
+        (0.0, 1.0),  # how many groups the smaller one was told apart from
+        (0.0, 1.0),  # and the larger one
         (0.0, 2.0),  # how far the same cameras saw them
         (-3.0, 1.0),  # someone told them apart, and may have missed a match
         (4.0, 1.0),  # someone ticked them once
     ]
 ).T
-_CROWD = 10
+_CROWD, _USUAL_COSINE = 10, 0.5
 # The model changes under the answers, so recent questions count most.
 _HALF_LIFE, _HALF_LIVES = 200, 5
 
@@ -58,17 +64,21 @@ class Pairs:
 
     def terms(self, one: Ints, other: Ints, was_asked: Mask) -> Floats:
         groups = self._groups
-        smaller, larger = np.sort([groups.sizes[one], groups.sizes[other]], axis=0)
-        ticked = groups.ticked_once[one, other]
+        by_size = np.where(groups.sizes[one] <= groups.sizes[other], [one, other], [other, one])
+        smaller, sizes = groups.sizes[by_size[0]], np.log(groups.sizes[by_size])
+        cosines, ticked = paired_dots(self._centres, one, other), groups.ticked_once[one, other]
+        crowding, best_open = self._surroundings
         columns = (
             np.ones(len(one)),
-            paired_dots(self._centres, one, other),
+            cosines,
             paired_dots(self._steadied, one, other),
-            (self._crowding[one] + self._crowding[other]) / 2,
+            (crowding[one] + crowding[other]) / 2,
             np.sqrt(self._near[one, other] / smaller),
             np.sqrt(self._mutual[one, other] / smaller),
-            np.log(smaller),
-            np.log(larger),
+            *sizes,
+            *(sizes * (cosines - _USUAL_COSINE)),
+            *(best_open[by_size] - _USUAL_COSINE),
+            *np.log1p(groups.told_apart.sum(axis=1)[by_size]),
             groups.camera_overlap(one, other),
             was_asked * (1 - ticked),
             ticked,
@@ -76,14 +86,21 @@ class Pairs:
         return np.stack(columns, axis=1)
 
     @cached_property
-    def _crowding(self) -> Floats:
-        """The mean cosine of each centre to its nearest few, among an even sample if there are very many."""
-        sample = self._centres[:: -(-len(self._centres) // 20_000)]
-        count, blocks = min(_CROWD + 1, len(sample)), row_blocks(len(self._centres), len(sample))
-        nearest = (
-            np.sort(np.partition(self._centres[b] @ sample.T, -count, axis=1)[:, -count:])[:, :-1] for b in blocks
-        )
-        return np.concatenate([each.sum(axis=1) / _CROWD for each in nearest])
+    def _surroundings(self) -> tuple[Floats, Floats]:
+        """Each centre's mean cosine to its nearest few, and its highest to a group that it was not told apart from.
+
+        If there are very many groups, an even sample stands for them.
+        """
+        every = -(-len(self._centres) // 20_000)
+        sample, count = self._centres[::every], len(self._centres)
+        apart = (self._groups.told_apart + sparse.eye_array(count, format="csr"))[:, ::every]
+        nearest, crowding, best_open = min(_CROWD + 1, len(sample)), np.empty(count), np.empty(count)
+        for block in row_blocks(count, len(sample)):
+            table = self._centres[block] @ sample.T
+            crowding[block] = np.sort(np.partition(table, -nearest, axis=1)[:, -nearest:])[:, :-1].sum(axis=1) / _CROWD
+            table[apart[block].nonzero()] = 0
+            best_open[block] = table.max(axis=1)
+        return crowding, best_open
 
 
 def fit_weights(groups: Groups, answered: Sequence[Question], half_life: int = _HALF_LIFE) -> Floats:

@@ -79,10 +79,12 @@ def _expected_missing(groups: Groups, pairs: Pairs, answered: Sequence[Question]
 def _missing_if_seen_twice(groups: Groups, missing_within: float) -> float:
     """The pairs that are missing if whoever is known from one camera alone also passed another.
 
-    A model that cannot match across cameras expects no such pairs, and no answer would prove it wrong.
+    A model that cannot match across cameras expects no such pairs, and no answer would prove it wrong. The more
+    of the pool it has matched across cameras, the likelier it is that the rest really passed one camera alone.
     """
     sizes, cameras = groups.sizes, (groups.cameras > 0).sum(axis=1)
     if groups.cameras.shape[1] < 2:
         return 0.0
     crops_in_a_camera = (sizes**2 / cameras).sum() / sizes.sum() + 2 * missing_within / sizes.sum() / cameras.mean()
-    return float(sizes[cameras == 1].sum() * crops_in_a_camera / 2)
+    seen_once = sizes[cameras == 1].sum()
+    return float(seen_once / sizes.sum() * seen_once * crops_in_a_camera / 2)

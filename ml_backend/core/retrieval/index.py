@@ -7,13 +7,13 @@ import numpy as np
 from scipy import sparse
 
 from ml_backend.core.arrays import Floats, Ints, Mask, row_blocks, unit
-from ml_backend.core.retrieval.light_metric import fit_metric
+from ml_backend.core.retrieval.light_metric import Metric, fit_metric
 from ml_backend.core.retrieval.neighbours import Neighbours, find_neighbours, mutual_graph, walk
 
 
 @dataclass(frozen=True)
 class Index:
-    metric: Floats  # (D, d) from a model's features to embeddings
+    metric: Metric
     embeddings: Floats  # (N, d) of length one
     graph: sparse.csr_array  # (N, N)
     neighbours: Neighbours | None  # only clustering needs them, and workspace format 1 did not store them
@@ -37,8 +37,10 @@ class Index:
         return (keep @ graph @ keep).tocsr()
 
 
-def fit_index(features: Floats, labels: Ints, cameras: Ints) -> Index:
-    metric = fit_metric(features, labels)
-    embeddings = unit(features @ metric)
-    neighbours = find_neighbours(embeddings, cameras[: len(features)])
+def fit_index(features: Floats, labels: Ints, cameras: Ints, confirmed: Ints | None = None) -> Index:
+    """`confirmed` are people's own labels, if `labels` also hold the model's. The features may lack the last crops."""
+    labels, cameras = labels[: len(features)], cameras[: len(features)]
+    metric = fit_metric(features, labels, labels if confirmed is None else confirmed[: len(features)], cameras)
+    embeddings = metric(features, cameras)
+    neighbours = find_neighbours(embeddings, cameras)
     return Index(metric, embeddings, mutual_graph(neighbours), neighbours)

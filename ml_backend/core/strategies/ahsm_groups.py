@@ -16,13 +16,14 @@ from ml_backend.core.questions.pairs import Pairs, fit_weights
 from ml_backend.core.questions.question import PAGE, Odds, Question
 from ml_backend.core.strategies.choice import Choice
 
-_CANDIDATES, _MOST_ANCHORS = 40, 5000
+_CANDIDATES, _MOST_ANCHORS, _MOST_ASKS = 40, 5000, 4
 # A match across cameras teaches the model more than one within a camera.
 _ACROSS_CAMERAS = 1.0
 # Growing an identity is worth more than founding another, which may have to be merged later.
 _SIZE_POWER = 0.5
-# A question about an identity pays if it should join as many pairs as the pool has for each crop.
-_LEAST_YIELD = 1.0
+# A question about an identity must promise this many times the pairs that the pool has for each crop.
+# The less of the pool is estimated to be found, the longer the shots that are taken.
+_AT_RECALLS, _LEAST_YIELDS = (0.75, 0.87), (0.2, 1.5)
 # Fewer such questions than this share of a round are not worth the round.
 _LEAST_ROUND = 0.1
 
@@ -64,8 +65,10 @@ def _free(groups: Groups, choice: Choice) -> Mask:
 
 def _candidates(groups: Groups, pairs: Pairs, anchors: Ints, is_free: Mask, choice: Choice) -> tuple[Ints, Ints, Mask]:
     """Anchors and cards. A pair can come a second time, since someone may have missed a match or slipped."""
-    asked = groups.side_by_side(choice.answered).maximum(groups.told_apart)
+    asked = groups.side_by_side(choice.answered).maximum(groups.told_apart).maximum(groups.ticked_once)
     left_out = groups.closed + groups.side_by_side(choice.pending) + ((asked > 1) > groups.ticked_once)
+    # Other answers can keep two ticked groups apart for good.
+    left_out += asked >= _MOST_ASKS
     fresh = np.array(pairs.nearest(anchors, _CANDIDATES, left_out + asked, is_free))
     again = np.array(((asked > 0) > (left_out > 0)).nonzero())
     one, other = np.hstack([fresh, again[:, is_free[again].all(axis=0)]])
@@ -79,7 +82,7 @@ def _screens(
     sizes, is_identity = groups.sizes, groups.is_identity
     joined = sizes[one] * sizes[other]
     worth = chances * joined**_SIZE_POWER * (1 + _ACROSS_CAMERAS * (1 - groups.camera_overlap(one, other)))
-    least_joined = _LEAST_YIELD * (sizes * (sizes - 1) / 2).sum() / sizes.sum()
+    least_joined = np.interp(choice.recall, _AT_RECALLS, _LEAST_YIELDS) * (sizes * (sizes - 1) / 2).sum() / sizes.sum()
     order = np.lexsort((-worth, one))
     bounds = np.searchsorted(one[order], np.arange(len(groups) + 1))
     is_taken, side_by_side, room = np.zeros(len(groups), dtype=bool), set[tuple[int, int]](), choice.crops_left

@@ -34,6 +34,7 @@ class Choice:
     trained_heads: Heads | None
     hard_factor: float
     rng: np.random.Generator
+    recall: float = 0  # of the pool's pairs, as last estimated
 
     @property
     def labels(self) -> Ints:
