@@ -16,7 +16,7 @@ from ml_backend.core.questions.reviews import choose_reviews
 from ml_backend.core.retrieval.heads import Heads
 from ml_backend.core.retrieval.holdout import is_clearly_worse, score_held_out, without_held_out
 from ml_backend.core.retrieval.index import Index, fit_index
-from ml_backend.core.retrieval.model_labels import with_clusters
+from ml_backend.core.retrieval.model_labels import well_known, with_clusters
 from ml_backend.core.retrieval.scoring import Retrieval
 from ml_backend.core.retrieval.spreading import Spread, spread_labels
 from ml_backend.core.strategies import ABOUT_GROUPS, strategy_called
@@ -26,6 +26,7 @@ _RECALIBRATE_EVERY = 10
 # Better clusters give a better metric, and that gives better clusters.
 _FIRST_REFITS = 3
 _CROPS_IN_A_GROUP_QUESTION = 3
+_ENOUGH_WITHOUT_CLUSTERS = 0.2  # of the pool
 
 
 @dataclass(frozen=True)
@@ -114,6 +115,11 @@ class Loop:
     def training_labels(self) -> Ints:
         """People's labels, and the model's if the plan says so. Unsettled and held-out crops are left out."""
         clusters = self.plan.spread and self.plan.cluster
+        if clusters and self.is_about_groups:
+            # A network learns its own wrong guesses by heart, and they are the very matches that are still to be found.
+            known = well_known(self.labels.identity)
+            if np.mean(known != NOBODY) >= _ENOUGH_WITHOUT_CLUSTERS:
+                return _to_learn(known, self.labels, self.plan)
         # Groups are labelled one person at a time, so their labels would spread over everyone who is not known yet.
         spreads = self.plan.spread and not (clusters and self.is_about_groups)
         labels = self.spread().labels if spreads else self.labels.identity

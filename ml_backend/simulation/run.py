@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from ml_backend.core.arrays import NOBODY, Ints
 from ml_backend.core.identities.facts import Fact, Relation
 from ml_backend.core.identities.labels import Labels
-from ml_backend.core.plan import Plan
+from ml_backend.core.plan import Learner, Plan
 from ml_backend.core.questions.question import Answer
 from ml_backend.core.questions.showing import show
 from ml_backend.core.retrieval.scoring import pairwise_accuracy
@@ -35,6 +35,7 @@ from ml_backend.workspace.workspace import Workspace
 
 Row = dict[str, int | float | str | None]
 _ANNOTATOR = 1
+_SMALL_ROUND = 0.15
 
 
 class Checkpoint(BaseModel):
@@ -88,7 +89,10 @@ class Run:
                     self._label(session, Rounds(session, Retraining(session, settings)), number)
                 else:
                     self._import_labels(workspace, number)
-            workspace.models.request_training()
+            # Groups end in a trickle of small rounds, which would not each get a training in a live project.
+            is_small = 0 < len(state.firsts) - earlier < _SMALL_ROUND * self._plan.round_size(len(self._truth))
+            if state.last_round or not is_small or settings.learner is Learner.LIGHT:
+                workspace.models.request_training()
             state.steps += retrain(session, settings, self._bench.progress)[0]
             left = self._bench.more_training if number == state.last_round else 0
             while left > 0:

@@ -80,3 +80,12 @@ def test_the_first_index_has_learnt_from_the_pool_before_any_answer():
         return score_retrieval(unseen, unseen).accuracies()["map"]
 
     assert accuracy(cluster=True) > accuracy(cluster=False) + 0.05
+
+
+def test_groups_train_on_clusters_only_until_enough_people_are_well_known():
+    def labels_after(people):
+        answers = [(crop, crop // 12 + 1) for crop in range(12 * people)] + [(len(FEATURES) - 1, 99)]
+        return loop_over(FEATURES, answers, strategy="ahsm-groups", hold_out=False).training_labels()
+
+    assert (labels_after(1)[12:] != NOBODY).all()
+    assert set(labels_after(len(FEATURES) // 48).tolist()) == {NOBODY, *range(1, len(FEATURES) // 48 + 1)}

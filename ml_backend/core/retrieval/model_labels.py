@@ -10,6 +10,7 @@ from ml_backend.core.retrieval.neighbours import Neighbours
 
 # Far above any identity's number.
 FIRST_CLUSTER = 2**40
+_SMALL = 0.2  # of the size of the identity that a typical crop has
 
 
 def clusters_under(labels: Labels, neighbours: Neighbours) -> Ints:
@@ -24,6 +25,15 @@ def clusters_under(labels: Labels, neighbours: Neighbours) -> Ints:
     denials = ((crop, next(iter(labels.members.get(number, [crop])))) for crop, number in labels.denials())
     apart = groups[np.array([*labels.tracks.together, *denials], dtype=np.int64).reshape(-1, 2)]
     return find_clusters(neighbours, groups[:count], keys < 0, apart[(apart != NOBODY).all(axis=1)])
+
+
+def well_known(identity: Ints) -> Ints:
+    """People's labels without the small identities, which are mostly stray crops of larger ones."""
+    labelled = np.flatnonzero(identity != NOBODY)
+    sizes, kept = np.bincount(identity[labelled])[identity[labelled]], identity.copy()
+    if len(labelled):
+        kept[labelled[sizes < max(2, _SMALL * np.median(sizes))]] = NOBODY
+    return kept
 
 
 def with_clusters(spread: Ints, labels: Labels, neighbours: Neighbours) -> Ints:

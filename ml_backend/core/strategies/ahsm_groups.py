@@ -23,7 +23,7 @@ _ACROSS_CAMERAS = 1.0
 _SIZE_POWER = 0.5
 # A question about an identity must promise this many times the pairs that the pool has for each crop.
 # The less of the pool is estimated to be found, the longer the shots that are taken.
-_AT_RECALLS, _LEAST_YIELDS = (0.75, 0.87), (0.2, 1.5)
+_AT_RECALLS, _LEAST_YIELDS = (0.8, 0.85), (0.2, 1.5)
 # Fewer such questions than this share of a round are not worth the round.
 _LEAST_ROUND = 0.1
 
