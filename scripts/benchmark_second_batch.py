@@ -11,27 +11,22 @@ import argparse
 import json
 import shutil
 import tempfile
-import time
 from collections import Counter, defaultdict
 from pathlib import Path
 
 import numpy as np
 
 from ml_backend.api import Reid
-from ml_backend.core.questions.question import Answer
-from ml_backend.core.questions.showing import show
 from ml_backend.core.retrieval.guesses import guess_identities
 from ml_backend.core.retrieval.scoring import calibration_error
-from ml_backend.labelling.follow_ups import FollowUps, is_needless
-from ml_backend.labelling.recording import record
 from ml_backend.labelling.retraining import Retraining
 from ml_backend.labelling.rounds import Rounds
 from ml_backend.labelling.session import Session
 from ml_backend.progress import unwatched
 from ml_backend.settings import Settings
 from ml_backend.simulation.annotator import SimulatedAnnotator
+from ml_backend.simulation.answering import answer_a_round
 from ml_backend.simulation.workspaces import retrain
-from ml_backend.workspace.questions import State
 from ml_backend.workspace.workspace import Workspace
 
 
@@ -58,23 +53,9 @@ def truth_of(workspace: Workspace) -> np.ndarray:
 
 def answer_to_the_stop(session: Session, settings: Settings) -> None:
     workspace, rng = session.workspace, np.random.default_rng(0)
-    annotator, rounds = (
-        SimulatedAnnotator(truth_of(workspace), 20, 0.03),
-        Rounds(session, Retraining(session, settings)),
-    )
+    annotator = SimulatedAnnotator(truth_of(workspace), 20, 0.03)
     while not workspace.state.stopped:
-        rounds.plan(at_least=1)
-        while planned := workspace.questions.in_state(State.PLANNED):
-            for asked in planned:
-                with session.current() as loop:
-                    if is_needless(loop.labels, asked):
-                        workspace.questions.unplan([asked.id])
-                        continue
-                    shown = show(loop, asked.question)
-                    reply, _ = annotator.answer(shown, loop, rng)
-                workspace.shown.add(asked.id, shown)
-                record(session, asked.id, Answer(asked.id, reply, 1, time.time()))
-            FollowUps(session).plan()
+        answer_a_round(session, Rounds(session, Retraining(session, settings)), annotator, rng)
 
 
 def figures(session: Session, first_batch: int) -> dict[str, float]:

@@ -26,7 +26,8 @@ _RECALIBRATE_EVERY = 10
 # Better clusters give a better metric, and that gives better clusters.
 _FIRST_REFITS = 3
 _CROPS_IN_A_GROUP_QUESTION = 3
-_ENOUGH_WITHOUT_CLUSTERS = 0.2  # of the pool
+# With this much labelled, groups do without clusters.
+_ENOUGH_OF_THE_POOL, _ENOUGH_PEOPLE = 0.2, 10
 
 
 @dataclass(frozen=True)
@@ -118,7 +119,7 @@ class Loop:
         if clusters and self.is_about_groups:
             # A network learns its own wrong guesses by heart, and they are the very matches that are still to be found.
             known = well_known(self.labels.identity)
-            if np.mean(known != NOBODY) >= _ENOUGH_WITHOUT_CLUSTERS:
+            if np.mean(known != NOBODY) >= _ENOUGH_OF_THE_POOL and len(np.unique(known)) > _ENOUGH_PEOPLE:
                 return _to_learn(known, self.labels, self.plan)
         # Groups are labelled one person at a time, so their labels would spread over everyone who is not known yet.
         spreads = self.plan.spread and not (clusters and self.is_about_groups)

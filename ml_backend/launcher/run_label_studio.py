@@ -25,7 +25,7 @@ Headers = list[tuple[str, str]]
 Reply = tuple[str, Headers, bytes]
 
 _CROP = re.compile("d=(crops/[0-9a-f]{2}/[0-9a-f]+\\.png)")
-_DASHBOARD = re.compile("/reid(/w/[0-9a-f]+)?/dashboard/")
+_FOR_THE_LEAD = re.compile("/reid(/w/[0-9a-f]+)?/(dashboard/|metrics$)")
 _SESSIONS = "django.contrib.sessions.backends.signed_cookies"
 _FRESH_LOGIN_SECONDS, _FRESH_CHECK_SECONDS = 120, 3
 _MOST_FORM_BYTES, _BACKEND_SECONDS = 1_000_000, 300
@@ -61,7 +61,7 @@ def _gateway(environ: WSGIEnvironment) -> Reply:
     cookies = [] if _has_a_fresh_login(environ) else _renewed_login(environ)
     if cookies is not None:
         return _from_backend(environ, cookies)
-    if _DASHBOARD.match(environ["REQUEST_URI"]):
+    if _FOR_THE_LEAD.match(environ["REQUEST_URI"]):
         # The lead's password is enough there. The gallery's cookie is not, since anyone may have copied its link.
         return _from_backend({**environ, "HTTP_COOKIE": ""}, [])
     root = urlsplit(import_module("django.conf").settings.HOSTNAME).path
@@ -125,13 +125,14 @@ def _django() -> Any:
 def _spare_checks_of_the_backend() -> None:
     """Label Studio would call /health and /setup before each task, which takes longer than /predict."""
     backend = import_module("ml.models").MLBackend
-    check = backend.update_state
+    predict = backend.predict_tasks
 
-    def check_unless_fresh(self: Any) -> Any:
-        is_fresh = self.state == "CO" and time.time() - self.updated_at.timestamp() < _FRESH_CHECK_SECONDS
-        return self.model_version if is_fresh else check(self)
+    def trusting_a_fresh_check(self: Any, tasks: Any) -> Any:
+        if self.state == "CO" and time.time() - self.updated_at.timestamp() < _FRESH_CHECK_SECONDS:
+            self.update_state = lambda: self.model_version
+        return predict(self, tasks)
 
-    backend.update_state = check_unless_fresh
+    backend.predict_tasks = trusting_a_fresh_check
 
 
 def _serve(host: str, port: int) -> None:

@@ -53,10 +53,11 @@ class Experiment:
     def _play(self, strategy: str, seed: int) -> None:
         plan = replace(self.settings.plan(), seed=seed, target_accuracy=None, target_recall=None)
         # The reference trains on every identity, so holding some out counts against the strategies.
-        plan = replace(plan, hold_out=False) if strategy == ALL_LABELS else replace(plan, strategy=strategy)
+        is_reference = strategy == ALL_LABELS
+        plan = replace(plan, strategy="random" if is_reference else strategy, hold_out=not is_reference)
         folder = self.out / "runs" / strategy / str(seed)
         while not read_checkpoint(folder).is_finished(with_final_training=self.final is not None):
-            rounds = Run(self._bench, plan, folder, all_labels=strategy == ALL_LABELS).play_round()
+            rounds = Run(self._bench, plan, folder, all_labels=is_reference).play_round()
             self._rounds[strategy, seed] = rounds
             self._write_results()
             labelled = min(int(rounds[-1]["labelled"] or 0), wanted := plan.budget_size(len(self.splits.pool.images)))

@@ -12,29 +12,25 @@ from ml_backend.core.arrays import NOBODY, Ints
 from ml_backend.core.identities.facts import Fact, Relation
 from ml_backend.core.identities.labels import Labels
 from ml_backend.core.plan import Learner, Plan
-from ml_backend.core.questions.question import Answer
-from ml_backend.core.questions.showing import show
 from ml_backend.core.retrieval.scoring import pairwise_accuracy
-from ml_backend.labelling.follow_ups import FollowUps, is_needless
 from ml_backend.labelling.mending import index_of
-from ml_backend.labelling.recording import record
 from ml_backend.labelling.retraining import Retraining
 from ml_backend.labelling.rounds import Rounds
 from ml_backend.labelling.session import Session
 from ml_backend.progress import Progress
 from ml_backend.settings import ModelOptions, Settings
 from ml_backend.simulation.annotator import SimulatedAnnotator
+from ml_backend.simulation.answering import answer_a_round
 from ml_backend.simulation.effort import Effort, tally
 from ml_backend.simulation.scorer import Scorer
 from ml_backend.simulation.workspaces import copy_workspace, retrain
 from ml_backend.workspace.files import replacing
 from ml_backend.workspace.log import Entry
-from ml_backend.workspace.questions import Asked, Kind, State
+from ml_backend.workspace.questions import Kind
 from ml_backend.workspace.state import Quality
 from ml_backend.workspace.workspace import Workspace
 
 Row = dict[str, int | float | str | None]
-_ANNOTATOR = 1
 _SMALL_ROUND = 0.15
 
 
@@ -122,15 +118,9 @@ class Run:
         return self._bench.settings.model_copy(update={**final, "seed": self._plan.seed, "keep_models": 1})
 
     def _label(self, session: Session, rounds: Rounds, number: int) -> None:
-        """One round and its follow-ups. The last one goes on until the loop has nothing more to ask."""
-        questions, rng = session.workspace.questions, np.random.default_rng([self._plan.seed, number, 1])
-        rounds.plan(at_least=1)
-        while planned := questions.in_state(State.PLANNED):
-            for asked in planned:
-                self._answer(session, asked, rng)
-            FollowUps(session).plan()
-            if not questions.count(State.PLANNED) and rounds.must_stop():
-                rounds.plan(at_least=1)
+        rng = np.random.default_rng([self._plan.seed, number, 1])
+        for kind, effort in answer_a_round(session, rounds, self._bench.annotator, rng):
+            (self._state.firsts if kind is Kind.FIRST else self._state.reviews).append(effort)
         rounds.estimate()
         if session.workspace.state.stopped:
             self._state.last_round = self._state.last_round or number
@@ -144,20 +134,6 @@ class Run:
             )
         if number * self._plan.round_size(len(self._truth)) >= self._plan.budget_size(len(self._truth)):
             self._state.last_round = self._state.last_round or number
-
-    def _answer(self, session: Session, asked: Asked, rng: np.random.Generator) -> None:
-        workspace = session.workspace
-        with session.current() as loop:
-            assert loop is not None
-            # A live queue withdraws these too.
-            if is_needless(loop.labels, asked):
-                workspace.questions.unplan([asked.id])
-                return
-            shown = show(loop, asked.question)
-            reply, effort = self._bench.annotator.answer(shown, loop, rng)
-        workspace.shown.add(asked.id, shown)
-        record(session, asked.id, Answer(asked.id, reply, _ANNOTATOR, time.time()))
-        (self._state.firsts if asked.kind is Kind.FIRST else self._state.reviews).append(effort)
 
     def _model_figures(self, workspace: Workspace, number: int) -> Row:
         published = workspace.state.published

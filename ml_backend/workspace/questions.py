@@ -5,6 +5,7 @@ import time
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import lru_cache
 
 from ml_backend.core.questions.question import ANSWERED, Odds, Question, Subject, Verdict
 from ml_backend.workspace.database import Database
@@ -201,6 +202,8 @@ def _stored(question: Question) -> tuple[int | None, int | None, str]:
     return question.crop, question.anchor.number if question.crop is None else None, json.dumps(question.cards)
 
 
+# The whole queue is read for each answer.
+@lru_cache(maxsize=2048)
 def _question(crop: int, identity: int | None, cards: str, odds: str) -> Question:
     anchor = Subject.crop(crop) if identity is None else Subject.identity(identity)
     reasons = tuple(Odds._make([*first, tuple(terms)]) for *first, terms in json.loads(odds))

@@ -88,4 +88,4 @@ def test_groups_train_on_clusters_only_until_enough_people_are_well_known():
         return loop_over(FEATURES, answers, strategy="ahsm-groups", hold_out=False).training_labels()
 
     assert (labels_after(1)[12:] != NOBODY).all()
-    assert set(labels_after(len(FEATURES) // 48).tolist()) == {NOBODY, *range(1, len(FEATURES) // 48 + 1)}
+    assert set(labels_after(12).tolist()) == {NOBODY, *range(1, 13)}

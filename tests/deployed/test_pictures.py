@@ -80,8 +80,8 @@ def test_one_address_serves_everything_and_a_copied_link_needs_a_login(stack, ad
     assert page.request.get(studio + picture).headers["cache-control"] == "private, max-age=300"
     with httpx.Client(base_url=studio, trust_env=False, follow_redirects=True) as outsider:
         assert outsider.get(link).status_code == 401
-        assert outsider.get(f"{root}/dashboard/crops/0.png").status_code == 401
-        for address in (picture, f"{root}/metrics", link.replace("dashboard/people?key=", "lookup/") + "/1.png"):
+        assert {outsider.get(root + path).status_code for path in ("/dashboard/crops/0.png", "/metrics")} == {401}
+        for address in (picture, link.replace("dashboard/people?key=", "lookup/") + "/1.png"):
             assert outsider.get(address).url.path == "/user/login/"
         lead = json.loads(site.reid("dashboard", "--json"))
         assert lead["url"] == f"{studio}{root}/dashboard/"

@@ -1,5 +1,6 @@
 """The backend behind a real Label Studio, with answers given through its API."""
 
+import json
 import os
 import shutil
 import signal
@@ -7,10 +8,12 @@ from pathlib import Path
 
 import httpx
 import pytest
+from werkzeug import Response
 
 from ml_backend.labelstudio.server import Server
 from tests.support.api import cards, choice
 from tests.support.command import eventually
+from tests.support.proxy import proxy_to
 
 pytestmark = pytest.mark.services
 
@@ -224,3 +227,23 @@ def writer_of(log):
     """The process that this test's `reid up` started with that log as its output."""
     [pid] = [int(out.parts[2]) for out in Path("/proc").glob("[0-9]*/fd/1") if os.path.realpath(out) == str(log)]
     return pid
+
+
+def test_the_dashboard_is_at_label_studios_own_address(up):
+    lead = json.loads(up.reid("dashboard", "--json"))
+    assert lead["url"] == f"{up.login['url']}/reid/dashboard/"
+    statuses = [
+        httpx.get(lead["url"], auth=("Ann", each), trust_env=False).status_code for each in (up.secret, "wrong")
+    ]
+    assert statuses == [200, 401]
+
+
+def test_a_server_without_dates_or_of_another_version_is_usable_and_the_version_is_named(up):
+    def as_another_server(request, forward):
+        return Response('{"release": "1.99.0"}') if request.path == "/api/version/" else forward()
+
+    with proxy_to(up.login["url"], dated=False) as proxy:
+        proxy.handle, server = as_another_server, Server(proxy.url, up.login["token"])
+        assert "date" not in httpx.get(f"{proxy.url}/health", trust_env=False).headers
+        assert "1.99.0, and the screen is tested on" in server.describe_version()
+        assert server.tasks(up.api.project)[1]

@@ -15,6 +15,11 @@ class Quiet(WSGIRequestHandler):
         pass
 
 
+class Undated(Quiet):
+    def send_response(self, code, message=None):
+        self.send_response_only(code, message)
+
+
 class Proxy:
     """`handle` takes the request and a function that forwards it, and returns the reply."""
 
@@ -45,9 +50,9 @@ def passed_on(headers):
 
 
 @contextmanager
-def proxy_to(target, prefix=""):
+def proxy_to(target, prefix="", dated=True):
     proxy = Proxy(target, prefix)
-    server = make_server("127.0.0.1", 0, proxy, threaded=True, request_handler=Quiet)
+    server = make_server("127.0.0.1", 0, proxy, threaded=True, request_handler=Quiet if dated else Undated)
     proxy.url = f"http://127.0.0.1:{server.port}{prefix}"
     threading.Thread(target=server.serve_forever, daemon=True).start()
     try:
