@@ -50,6 +50,8 @@
     .reid .pager .lsf-choice { width:auto; border-bottom:3px solid transparent }
     .reid .pager .lsf-choice:has(:checked),
     .reid .pager:not(:has(:checked)) .lsf-choice:first-child { border-color:var(--accent) }
+    .reid .more { margin-left:6px; padding:2px 8px; border-radius:4px; background:#facc15; color:#111; font-weight:600 }
+    .reid .lsf-choice:has(:checked) .more { display:none }
     .reid :is(.answers, .zooms) .lsf-choice:has(.card, .enlarge, .earlier, [name=closed]) { display:none }
     .reid:not(:has(.pager :checked)) .lsf-choice:has(.p1),
     .reid:has([name=p1]:checked) .lsf-choice:has(.p1),

@@ -21,4 +21,5 @@ def result_for(task: dict, annotator: SimulatedAnnotator, rng: np.random.Generat
     shown = shown_in(task)
     # Without a pre-fill's chance, the annotator keeps to the cards and does not search all people.
     reply, _ = annotator.answer(shown._replace(cards=shown.cards[:CARDS_READ], none_chance=None), None, rng)
-    return [choice(list(map(value_of, reply.ticks)) or "new"), text(task["data"]["receipt"], "receipt")]
+    ticks = choice(list(map(value_of, reply.ticks)) or "new")
+    return [ticks, choice(f"p{max(reply.pages)}", "page"), text(task["data"]["receipt"], "receipt")]

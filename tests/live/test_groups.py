@@ -22,7 +22,8 @@ def test_two_annotators_label_a_pool_to_the_stop_in_fewer_tasks_than_crops(start
 
     def answer(api):
         if task := api.next_task():
-            api.submit(task, choice(true_ticks(task) or "new"), text(task["data"]["receipt"], "receipt"))
+            last_page = choice(task["data"]["pages"][-1]["value"], "page")
+            api.submit(task, choice(true_ticks(task) or "new"), last_page, text(task["data"]["receipt"], "receipt"))
         return bool(task)
 
     screen = Screen(page, site)

@@ -135,6 +135,19 @@ def test_it_fits_a_laptop_and_enlarges_by_key_and_by_mouse(up, page):
     assert project.answer_to(merge).reply == Reply(Verdict.TICKED, tuple(c.subject for c in MERGE.cards), MERGE.version)
 
 
+def test_a_second_page_of_chosen_cards_calls_attention_until_it_is_open(up, page):
+    chosen = Shown.of(person(60), tuple(map(person, range(61, 81))), None)
+    project = Project(up, chosen, CROP)
+    screen, reminder = Screen(page, up, project.id), page.get_by_text("Check these too")
+    expect(reminder).to_be_visible()
+    assert (page.evaluate(SCROLLS), page.evaluate(OUT_OF_SIGHT)) == ([], [])
+    screen.choose("1", "id:61")
+    screen.press("w")
+    expect(reminder).to_be_hidden()
+    assert project.answer_to(screen.finish()).reply == ticks(chosen, 61, pages=(1, 2))
+    expect(reminder).to_have_count(0)
+
+
 def test_the_bar_always_says_what_submit_sends(up, page):
     project = Project(up, *[CROP] * 8)
     screen = Screen(page, up, project.id)

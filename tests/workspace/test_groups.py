@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ml_backend.core.plan import Plan
+from ml_backend.core.questions.groups import Groups
 from ml_backend.core.questions.question import Odds, Question, Subject
 from ml_backend.core.retrieval.scoring import pairwise_accuracy
 from ml_backend.core.strategies import ahsm_groups
@@ -28,17 +29,19 @@ def next_questions(desk, at_least=1):
     return desk.push()
 
 
-def true_ticks(desk, question):
+def true_ticks(desk, question, pages):
     shown = desk.shown(question)
-    return [value_of(card.subject) for card in shown.cards if card.views[0] // 4 == shown.anchor.views[0] // 4]
+    return [
+        value_of(card.subject) for card in shown.cards[: 10 * pages] if card.views[0] // 4 == shown.anchor.views[0] // 4
+    ]
 
 
-def label_to_the_stop(desk, miss=lambda ticks: ticks):
+def label_to_the_stop(desk, miss=lambda ticks: ticks, page=2):
     tasks = 0
     while questions := next_questions(desk):
         for asked in questions:
             desk.rewrite(asked.id)
-            desk.say(asked.id, miss(true_ticks(desk, asked.id)) or "new")
+            desk.say(asked.id, miss(true_ticks(desk, asked.id, page)) or "new", page=page)
         tasks += len(questions)
     return tasks
 
@@ -47,9 +50,10 @@ def groups_desk(folder, crops, **options):
     return Desk(folder, crops, **{"strategy": Plan().strategy, "review_share": 0, "round_share": 0.3, **options})
 
 
-def test_a_pool_is_labelled_whole_in_far_fewer_tasks_than_it_has_crops(tmp_path):
+@pytest.mark.parametrize("pages_read", [1, 2])
+def test_a_pool_is_labelled_whole_in_far_fewer_tasks_than_it_has_crops(tmp_path, pages_read):
     desk = groups_desk(tmp_path, 200)
-    assert label_to_the_stop(desk) < 100
+    assert label_to_the_stop(desk, page=pages_read) < 100
     assert pairwise_accuracy(np.array(desk.identities()), np.arange(200) // 4) == (1, 1)
     assert "too little to pay" in desk.workspace.state.stopped
 
@@ -189,3 +193,21 @@ def test_only_a_very_likely_crop_is_pre_ticked(tmp_path):
     cards = Subject.crop(1), Subject.identity(1), Subject.crop(2)
     odds = tuple(Odds(chance, False, False, ()) for chance in (0.99, 0.99, 0.9))
     assert desk.shown(desk.ask(Question(Subject.crop(0), cards, odds))).ticked == cards[:1]
+
+
+def two_pages_of_crops(chance):
+    return Question(Subject.crop(0), tuple(map(Subject.crop, range(4, 24))), (Odds(chance, False, False, ()),) * 20)
+
+
+def test_nothing_is_pre_ticked_on_the_second_page(tmp_path):
+    desk = groups_desk(tmp_path, 24)
+    assert desk.shown(desk.ask(two_pages_of_crops(0.99))).ticked == tuple(map(Subject.crop, range(4, 14)))
+
+
+@pytest.mark.parametrize(("page", "cards_read"), [(1, 10), (2, 20)])
+def test_a_second_page_counts_as_asked_only_if_it_was_opened(tmp_path, page, cards_read):
+    desk, question = groups_desk(tmp_path, 24), two_pages_of_crops(0.5)
+    desk.say(desk.ask(question), "new", page=page)
+    with desk.session.current() as loop:
+        [read] = Groups(loop.labels, loop.index, loop.cameras).as_read([question])
+    assert read.cards == question.cards[:cards_read]

@@ -9,7 +9,7 @@ from scipy import sparse
 from ml_backend.core.arrays import NOBODY, Floats, Ints, class_centres, paired_dots, unit
 from ml_backend.core.identities.facts import Relation, Weight, pair_of
 from ml_backend.core.identities.labels import Labels
-from ml_backend.core.questions.question import Question, Subject
+from ml_backend.core.questions.question import PAGE, Question, Subject
 from ml_backend.core.retrieval.index import Index
 
 
@@ -62,6 +62,17 @@ class Groups:
         return self._table(
             {(n, self.group_of(q.anchor), self.group_of(c)) for n, q in enumerate(questions) for c in q.cards}
         )
+
+    def as_read(self, answered: Iterable[Question]) -> list[Question]:
+        """Without the second pages that nobody opened. Little is known of such a page's cards."""
+        known = set(zip(*(side.tolist() for side in (self.told_apart + self.ticked_once).nonzero()), strict=True))
+
+        def read(question: Question) -> Question:
+            anchor, later = self.group_of(question.anchor), list(map(self.group_of, question.cards[PAGE:]))
+            unknown = sum(card != anchor and (anchor, card) not in known for card in later)
+            return question._replace(cards=question.cards[:PAGE]) if 2 * unknown > len(later) else question
+
+        return list(map(read, answered))
 
     @cached_property
     def told_apart(self) -> sparse.csr_array:

@@ -35,9 +35,11 @@ _PRIOR, _PRIOR_SPREAD = np.array(
         (4.0, 1.0),  # someone ticked them once
     ]
 ).T
+# These help to rank look-alikes, and mislead about the many pairs that are far less alike than any card.
+_FOR_LOOK_ALIKES = slice(8, 14)
 _CROWD, _USUAL_COSINE = 10, 0.5
 # The model changes under the answers, so recent questions count most.
-_HALF_LIFE, _HALF_LIVES = 200, 5
+_HALF_LIFE, _LONG_HALF_LIFE, _HALF_LIVES = 200, 600, 5
 
 
 class Pairs:
@@ -103,8 +105,9 @@ class Pairs:
         return crowding, best_open
 
 
-def fit_weights(groups: Groups, answered: Sequence[Question], half_life: int = _HALF_LIFE) -> Floats:
+def fit_weights(groups: Groups, answered: Sequence[Question], *, for_any_pair: bool = False) -> Floats:
     """The most probable weights, by Newton's method. A card counts as a match if it is one with its anchor by now."""
+    half_life = _LONG_HALF_LIFE if for_any_pair else _HALF_LIFE
     rows = [
         (groups.group_of(question.anchor), groups.group_of(card), 0.5 ** (age / half_life), *odds.terms)
         for age, question in enumerate(reversed(answered[-_HALF_LIVES * half_life :]))
@@ -113,6 +116,8 @@ def fit_weights(groups: Groups, answered: Sequence[Question], half_life: int = _
     table = np.array(rows).reshape(-1, 3 + len(_PRIOR))
     table = table[(table[:, :2] != NOBODY).all(axis=1)]
     (one, other), recency, terms = table[:, :2].T.astype(int), table[:, 2], table[:, 3:]
+    if for_any_pair:
+        terms[:, _FOR_LOOK_ALIKES] = 0
     weights: Floats = _PRIOR.copy()
     precision = np.diag(_PRIOR_SPREAD**-2)
     if not len(table):

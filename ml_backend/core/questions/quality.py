@@ -12,7 +12,7 @@ from ml_backend.core.questions.groups import Groups
 from ml_backend.core.questions.pairs import Pairs, fit_weights
 from ml_backend.core.questions.question import Question
 
-_ANCHORS, _LOOK_ALIKES, _HALF_LIFE = 600, 400, 600
+_ANCHORS, _LOOK_ALIKES = 600, 400
 # Each further time that a pair was left unticked.
 _MISS_RATE = 0.03
 # Most missing pairs lie beyond the cards that were shown, so their count may be off by this factor either way.
@@ -52,7 +52,7 @@ def estimate_recall(groups: Groups, pairs: Pairs, answered: Sequence[Question], 
     if len(sizes) < 2:
         return Estimate(1, 1, 1)
     joined = precision * float((sizes * (sizes - 1)).sum()) / 2
-    shared, across = _expected_missing(groups, pairs, answered)
+    shared, across = _expected_missing(groups, pairs, groups.as_read(answered))
     missing = shared + max(across, _missing_if_seen_twice(groups, shared))
     recalls = (joined / (joined + n) if n else 1.0 for n in missing * _MISSING_ERROR ** np.array([0.0, 1, -1]))
     return Estimate(*map(float, recalls))
@@ -70,7 +70,7 @@ def _expected_missing(groups: Groups, pairs: Pairs, answered: Sequence[Question]
     if not len(one):
         return 0.0, 0.0
     asked = groups.side_by_side(answered).maximum(groups.told_apart)[one, other]
-    chances = expit(pairs.terms(one, other, asked > 0) @ fit_weights(groups, answered, _HALF_LIFE))
+    chances = expit(pairs.terms(one, other, asked > 0) @ fit_weights(groups, answered, for_any_pair=True))
     missing: Floats = chances * _MISS_RATE ** np.maximum(asked - 1, 0) * stands_for[one] * sizes[other] / 2
     is_across = groups.camera_overlap(one, other) == 0
     return float(missing[~is_across].sum()), float(missing[is_across].sum())

@@ -16,8 +16,8 @@ def show(loop: Loop, question: Question) -> Shown:
     anchor = _anchor(loop, question.anchor)
     proposed = open_cards(loop.labels, question)[:CARDS] if anchor.views else []
     if proposed or question.crop is None or not anchor.views:
-        cards = (_with_odds(loop, question, card_beside(loop, anchor, subject)) for subject in proposed)
-        return Shown.of(anchor, tuple(card for card in cards if card.views), None)
+        drawn = (card for subject in proposed if (card := card_beside(loop, anchor, subject)).views)
+        return Shown.of(anchor, tuple(_with_odds(loop, question, *each) for each in enumerate(drawn)), None)
     recommendation = loop.recommend(question.crop)
     best = recommendation.best()[0]
     ranked = (
@@ -38,10 +38,12 @@ def card_beside(loop: Loop, anchor: Card, subject: Subject) -> Card:
     return Card(subject, tuple(views), len(labels.members.get(number, ())), labels.names.get(number, ""))
 
 
-def _with_odds(loop: Loop, question: Question, card: Card) -> Card:
+def _with_odds(loop: Loop, question: Question, place: int, card: Card) -> Card:
     if (odds := odds_of(loop.labels, question, card.subject)) is None:
         return card
-    return card._replace(chance=odds.chance, ticked=odds.chance >= _PRE_TICK_FROM and not card.subject.is_identity)
+    # A later page may never be opened.
+    may_be_ticked = place < PAGE and not card.subject.is_identity
+    return card._replace(chance=odds.chance, ticked=may_be_ticked and odds.chance >= _PRE_TICK_FROM)
 
 
 def _anchor(loop: Loop, subject: Subject) -> Card:
