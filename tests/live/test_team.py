@@ -1,6 +1,8 @@
 """Several annotators, merge questions and erasure, in a real Label Studio."""
 
 import json
+import sqlite3
+from contextlib import closing
 
 import pytest
 from playwright.sync_api import expect
@@ -134,6 +136,13 @@ def test_the_leads_questions_come_next_and_are_asked_once(start_site):
         api.submit(task, choice("new"))
     eventually(lambda: all(task["is_labeled"] for task in ann.merge_tasks()))
     assert [api.next_task()["data"]["kind"] for api in (ann, bob)] == ["crop", "crop"]
+
+
+def test_a_closed_tab_holds_its_task_for_ten_minutes_at_most(up):
+    task = up.api.next_task()
+    minutes = "SELECT (julianday(expire_at) - julianday('now')) * 1440 FROM tasks_tasklock WHERE task_id = ?"
+    with closing(sqlite3.connect(up.reid.workspace / "private" / "label-studio" / "label_studio.sqlite3")) as database:
+        assert 0 < max(database.execute(minutes, [task["id"]]))[0] <= 10
 
 
 def test_a_task_that_goes_back_to_the_queue_gets_todays_cards(start_site):

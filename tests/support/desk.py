@@ -29,14 +29,14 @@ def annotation(*result, number=1, at=1, **fields):
 class Desk:
     """Crops 0 to 3 show one person, 4 to 7 the next, and so on."""
 
-    def __init__(self, folder, crops=24, together=(), **plan):
-        """`together` holds pairs of crops that share a frame."""
+    def __init__(self, folder, crops=24, together=(), track_length=1, **plan):
+        """`together` holds pairs of tracks that share a frame."""
         self.workspace = Workspace(Paths.created(folder))
         self.session = Session(self.workspace, Plan(**{"strategy": "ahsm-plus", **plan}))
         self._clock = itertools.count(1)
         with self.workspace.database.transaction():
             for crop in range(crops):
-                track = self.workspace.tracks.number_for("video", str(crop))
+                track = self.workspace.tracks.number_for("video", str(crop // track_length))
                 self.workspace.crops.add(str(crop), f"00/{crop}.png", str(folder / str(crop)), None, track)
             self.workspace.tracks.note_together("video", [tuple(map(str, pair)) for pair in together])
         features = clusters(people=crops, views=4, noise=0.2)[0][:crops]

@@ -58,6 +58,12 @@ def test_a_pool_is_labelled_whole_in_far_fewer_tasks_than_it_has_crops(tmp_path,
     assert "too little to pay" in desk.workspace.state.stopped
 
 
+def test_tracks_are_joined_whole_and_in_fewer_tasks_than_their_crops_would_take(tmp_path):
+    tracks, crops = (groups_desk(tmp_path / str(length), 200, track_length=length) for length in (2, 1))
+    assert label_to_the_stop(tracks) < label_to_the_stop(crops)
+    assert pairwise_accuracy(np.array(tracks.identities()), np.arange(200) // 4) == (1, 1)
+
+
 @settings(max_examples=8)
 @given(st.integers(1, 14), st.booleans())
 def test_any_small_pool_comes_to_a_stop_with_every_crop_answered(crops, ticks_nothing):

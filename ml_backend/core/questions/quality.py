@@ -17,6 +17,8 @@ _ANCHORS, _LOOK_ALIKES = 600, 400
 _MISS_RATE = 0.03
 # Most missing pairs lie beyond the cards that were shown, so their count may be off by this factor either way.
 _MISSING_ERROR = 2.0
+# The model does not expect the pairs of misplaced crops, nor of views that look nothing alike.
+_MISSING_FOR_EACH_EXPECTED = 1.4
 # Before any spot check, one crop in a hundred is taken to be wrong, as if twenty had been checked.
 _PRIOR_WRONG, _PRIOR_CHECKS = 0.2, 20
 _INTERVAL = 0.05, 0.95
@@ -53,7 +55,7 @@ def estimate_recall(groups: Groups, pairs: Pairs, answered: Sequence[Question], 
         return Estimate(1, 1, 1)
     joined = precision * float((sizes * (sizes - 1)).sum()) / 2
     shared, across = _expected_missing(groups, pairs, groups.as_read(answered))
-    missing = shared + max(across, _missing_if_seen_twice(groups, shared))
+    missing = _MISSING_FOR_EACH_EXPECTED * (shared + max(across, _missing_if_seen_twice(groups, shared)))
     recalls = (joined / (joined + n) if n else 1.0 for n in missing * _MISSING_ERROR ** np.array([0.0, 1, -1]))
     return Estimate(*map(float, recalls))
 
