@@ -78,6 +78,8 @@ def _rehearse(loop: Loop, features: Floats, is_removed: Mask, rng: np.random.Gen
     facts = [Fact(Relation.SAME, n, crops) for n, crops in kept.items() if crops]
     if len(facts) < 2:
         return None
+    denials = ((crop, n) for crop, n in loop.labels.denials() if kept.get(n) and loop.labels.identity[crop] != n)
+    facts += [Fact(Relation.DIFFERENT, n, (crop,)) for crop, n in denials]
     is_gone = was_answered & (left == NOBODY) & ~is_hidden
     facts.append(Fact(Relation.UNUSABLE, crops=tuple(np.flatnonzero(is_gone).tolist())))
     labels = Labels(len(loop.cameras), (Statement(str(n), n, (fact,)) for n, fact in enumerate(facts, 1)), tracks)

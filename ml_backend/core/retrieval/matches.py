@@ -1,5 +1,7 @@
 """Each unlabelled crop's nearest identity, and the terms that speak for it."""
 
+from collections import defaultdict
+
 import numpy as np
 from scipy import sparse
 
@@ -60,10 +62,14 @@ def _nearest_centres(
     leads, tracks = np.unique(labels.tracks.lead[crops], return_inverse=True)
     wanted, best, highest = unit(class_centres(index.steadied[crops], tracks)[1]), [], []
     rivals: Floats = np.zeros((0, len(known)), dtype=np.float32)
+    denied = defaultdict(list)
+    for crop, number in labels.denials():
+        denied[labels.tracks.lead[crop]].append(number)
     for block in row_blocks(len(leads), len(known)):
         table = wanted[block] @ centres.T
-        for row, lead in enumerate(leads[block].tolist() if labels.tracks.together else ()):
-            table[row, np.isin(known, labels.ruled_out(lead))] = -1
+        for row, lead in enumerate(leads[block].tolist()):
+            if lead in denied or labels.tracks.together:
+                table[row, np.isin(known, [*denied[lead], *labels.ruled_out(lead)])] = -1
         best.append(table.argmax(axis=1))
         highest.append(np.partition(table, -2, axis=1)[:, -2:])
         rivals = -np.sort(-np.vstack([rivals, table]), axis=0)[:_CROWD]
