@@ -1,13 +1,13 @@
 """The heavy jobs: train and embed one model version, or help another worker to embed it."""
 
 import logging
-from collections.abc import Callable
 from contextlib import suppress
 
 from ml_backend.errors import ReidError
-from ml_backend.jobs.priority import step_back
+from ml_backend.jobs.priority import Rests, step_back
 from ml_backend.jobs.queues import Queues, connect_redis
 from ml_backend.labelling.building import builder_for, run_build
+from ml_backend.progress import Progress
 from ml_backend.settings import Settings, load_settings
 from ml_backend.workspace.builds import Build
 from ml_backend.workspace.discovery import workspace_with
@@ -20,7 +20,7 @@ def build(workspace_id: str, name: str) -> None:
     paths = workspace_with(workspace_id, settings)
     queues = Queues(paths, connect_redis(settings, paths))
     try:
-        run_build(_in_its_turn(Build(paths, name), settings), settings, _recruiting(queues, name))
+        run_build(Build(paths, name), settings, _in_its_turn(name, queues, settings))
     except ReidError as error:
         _log.warning("%s", error)
     finally:
@@ -33,24 +33,22 @@ def embed(workspace_id: str, name: str) -> None:
     job = Build(workspace_with(workspace_id, settings), name)
     if job.is_waiting():
         _log.info("Helping to embed %s of %s.", name, job.paths.root)
-        progress = _recruiting(Queues(job.paths, connect_redis(settings, job.paths)), name)
+        progress = _in_its_turn(name, Queues(job.paths, connect_redis(settings, job.paths)), settings)
         with suppress(ReidError, FileNotFoundError):
-            builder_for(_in_its_turn(job, settings), settings, progress).embed()
+            builder_for(job, settings, progress).embed()
 
 
-def _in_its_turn(job: Build, settings: Settings) -> Build:
+def _in_its_turn(name: str, queues: Queues, settings: Settings) -> Progress:
     """People wait for a workspace's first model, and for no later one."""
-    if job.name != "v0":
-        step_back(settings.niceness)
-    return job
+    niceness = 0 if name == "v0" else settings.niceness
+    step_back(niceness)
+    rests = Rests(niceness)
 
-
-def _recruiting(queues: Queues, name: str) -> Callable[[str, int, int], None]:
-    """While there are shards to do, a job waits in the queue for any worker that is free."""
-
-    def recruit(what: str, done: int, total: int) -> None:
+    def between_steps(what: str, done: int, total: int) -> None:
+        # While there are shards to do, a job waits in the queue for any worker that is free.
         if what == "Embedding" and done < total:
             with suppress(ReidError):
                 queues.ask_for_help(name)
+        rests.take_if_due()
 
-    return recruit
+    return between_steps

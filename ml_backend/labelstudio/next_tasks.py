@@ -38,7 +38,7 @@ class Refresher:
             self._threads.submit(server_at(link.url, link.token).update, link.project, asked.task, overlap=IN_TURN)
 
     def after_answer(self, link: Link, answered: Asked, annotator: int | None) -> list[Future[None]]:
-        """Start rewriting each task that could be this annotator's next."""
+        """Start rewriting each task that could be this annotator's next. Returns the rewrites to wait for."""
         offered = self._workspace.questions.in_state(State.OPEN, State.SKIPPED)
         waiting = [q for q in offered if q.state == State.OPEN or not self._was_skipped_by(q, annotator)]
 
@@ -57,10 +57,13 @@ class Refresher:
         # What a colleague left behind comes before all those.
         behind = (q for q in waiting if q.state == State.SKIPPED and (q.task or 0) <= self._last_served)
         due += islice(behind, 1)
-        rewrites = [self._threads.submit(self._rewrite, link, id_) for id_ in dict.fromkeys(q.id for q in due)]
-        # Nobody waits for this one, and it mostly spares the next Submit its wait.
-        for ahead in islice((question for question in head if question not in due), 1):
-            self._threads.submit(self._rewrite, link, ahead.id)
+        # Old cards of a question about groups lack nobody, so they cannot lead to a duplicate.
+        awaited = dict.fromkeys(q.id for q in due if not q.question.odds)
+        rewrites = [self._threads.submit(self._rewrite, link, id_) for id_ in awaited]
+        # The one ahead mostly spares the next Submit its wait.
+        ahead = list(islice((question for question in head if question not in due), 1))
+        for id_ in dict.fromkeys(q.id for q in due + ahead if q.id not in awaited):
+            self._threads.submit(self._rewrite, link, id_)
         return rewrites
 
     def after_deletion(self, link: Link, reopened: list[int]) -> list[Future[None]]:

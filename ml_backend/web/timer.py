@@ -11,6 +11,8 @@ from ml_backend.web.backend import Backend
 
 _log = logging.getLogger(__name__)
 _BEAT_SECONDS = 0.25
+# A light job takes in every answer so far, so a busy team needs no more of them.
+_REST_SECONDS = 1
 
 
 def keep_time(backend: Backend, queues: Queues, sync_seconds: float, stopped: threading.Event) -> None:
@@ -31,6 +33,8 @@ def keep_time(backend: Backend, queues: Queues, sync_seconds: float, stopped: th
                 wanted.add(Listing.ROLLING)
             for listing in wanted:
                 queues.advance(listing)
+            if wanted:
+                stopped.wait(_REST_SECONDS)
             if syncs:
                 backend.refresh_idle_tasks()
         except Exception as error:
