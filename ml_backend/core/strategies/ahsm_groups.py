@@ -24,7 +24,7 @@ _ACROSS_CAMERAS = 1.0
 _SIZE_POWER = 0.5
 # A question about an identity must promise this many times the pairs that the pool has for each crop.
 # The less of the pool is estimated to be found, the longer the shots that are taken.
-_AT_RECALLS, _LEAST_YIELDS = (0.83, 0.86), (0.2, 1.2)
+_AT_RECALLS, _LEAST_YIELDS = (0.82, 0.85), (0.2, 1.2)
 # Fewer such questions than this share of a round are not worth the round.
 _LEAST_ROUND = 0.1
 # As a share of a task. The anchor is in mind already, and there is no Submit to wait for.
