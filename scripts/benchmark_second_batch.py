@@ -82,7 +82,6 @@ def main() -> None:
     parser.add_argument("--workspace", type=Path, required=True)
     parser.add_argument("--known", type=int, default=200, help="people in the first batch")
     parser.add_argument("--answered", action="store_true")
-    parser.add_argument("--more-trainings", type=int, default=0, help="at the end, as an idle project would do them")
     parser.add_argument("--seed", type=int, default=0)
     options, settings = parser.parse_args(), Settings()
     first, second = batches(options.dataset, options.known, options.seed)
@@ -96,8 +95,6 @@ def main() -> None:
             workspace.models.request_training()
             retrain(session, settings, unwatched)
             if paths is second:
-                for _ in range(options.more_trainings):
-                    retrain(session, settings, unwatched, may_go_on=True)
                 print(json.dumps(figures(session, len(first)), indent=1))
 
 
