@@ -10,8 +10,10 @@ import numpy as np
 import onnxruntime
 import pytest
 from PIL import Image
+from safetensors.numpy import load_file
 
 from ml_backend import api
+from ml_backend.core.arrays import unit
 from ml_backend.workspace.versions import load_index
 from ml_backend.workspace.workspace import Workspace
 from tests.support.command import Reid
@@ -190,6 +192,9 @@ def test_a_camera_that_is_added_to_an_exported_model_loses_its_cast(reid, drawn,
     known, added, unknown = (
         session.run(None, {"pixels": pixels, "camera": np.full(len(crops), camera)})[0] for camera in (2, number, -1)
     )
+    # Only labels teach a camera's turn, and the added camera has none.
+    stored = load_file(tmp_path / "out" / "projection.safetensors")
+    known = unit(known @ np.linalg.inv(stored["turns"][stored["cameras"].tolist().index(2)]))
     assert np.abs(added - known).max() < np.abs(unknown - known).max() / 5
 
 
