@@ -71,7 +71,7 @@ def test_clusters_feed_training_and_never_pass_for_identities():
 
 
 def test_the_first_index_has_learnt_from_the_pool_before_any_answer():
-    features, truth = clusters(people=200, views=10, noise=1, width=256)
+    features, truth = clusters(people=200, views=10, noise=1.4, width=400)
     features[:, :32] += 5 * np.random.default_rng(1).normal(size=(2000, 32)).astype(np.float32)
 
     def accuracy(cluster):
