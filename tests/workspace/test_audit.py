@@ -25,8 +25,7 @@ def test_an_audit_embeds_ranks_pictures_and_queues(drawn, tmp_path):
     worst, twins = found["suspects"][0], sorted((number["0005"], number["0099"]))
     assert (worst["source"], worst["identity"], worst["suggested"]) == (str(wrong), number["0009"], number["0003"])
     # Of 300 pairs. Some drawn people are so alike that they tie with the twins.
-    likeliest = [each["identities"] for each in found["duplicates"][:3]]
-    assert twins in likeliest
+    assert twins in [each["identities"] for each in found["duplicates"][:3]]
     for ranked in found.values():
         assert [each["score"] for each in ranked] == sorted((each["score"] for each in ranked), reverse=True)
     assert [model["kind"] for model in reid.status()["models"]] == ["embed"]
@@ -39,5 +38,5 @@ def test_an_audit_embeds_ranks_pictures_and_queues(drawn, tmp_path):
     assert str(wrong) in reid("audit", "--queue-suspects", 1)
     with Workspace.open(reid.workspace) as workspace:
         merge, *crops = (asked.question for asked in workspace.questions.in_state(State.PLANNED))
-    assert [merge.cards[0].number, merge.anchor.number] == likeliest[0]
+    assert [merge.cards[0].number, merge.anchor.number] == twins
     assert [question.crop for question in crops] == [each["crop"] for each in found["suspects"][:3]]
