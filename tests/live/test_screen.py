@@ -286,11 +286,16 @@ def test_a_project_of_format_1_takes_the_screen_and_its_answers_can_be_edited(up
     project.api.call("PATCH", f"projects/{project.id}/", {"label_config": screen_file("screen.xml")})
 
     page.goto(f"{up.login['url']}/projects/{project.id}/data?task={task['id']}")
-    expect(page.locator('.reid [name="id:1"]').last).to_be_checked()
+    first, second = (page.locator(f'.reid .answers [name="id:{n}"]') for n in (1, 2))
+    expect(first).to_be_checked()
     update = page.locator("button[name=submit]")
-    eventually(lambda: page.keyboard.press("1") or page.keyboard.press("1") or update.is_enabled())
-    page.locator(".reid .card", has_text="#1").click()
+    # Keys are lost in the first moment after loading, so this leaves the first card either way.
+    eventually(lambda: page.keyboard.press("1") or update.is_enabled())
     page.locator(".reid .card", has_text="#2").click()
+    expect(second).to_be_checked()
+    if first.is_checked():
+        page.locator(".reid .card", has_text="#1").click()
+    expect(first).not_to_be_checked()
     with page.expect_response(lambda response: response.request.method == "PATCH" and "/annotations/" in response.url):
         update.click()
     assert project.answer_to(task).reply == Reply(Verdict.TICKED, (Subject.identity(2),))
