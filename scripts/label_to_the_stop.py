@@ -9,7 +9,6 @@ screenshots of tasks in the workspace's `screenshots`. Those show Market-1501's 
 import argparse
 import json
 import shutil
-import tempfile
 import time
 from pathlib import Path
 
@@ -18,19 +17,11 @@ from playwright.sync_api import Page, sync_playwright
 
 from ml_backend.core.retrieval.scoring import pairwise_accuracy
 from ml_backend.simulation.annotator import SimulatedAnnotator
-from scripts.scripted import result_for, truth_of
-from tests.support.command import Reid
+from scripts.scripted import result_for, truth_of, with_some_people
 from tests.support.screen import ALL_LOADED, signed_in
 from tests.support.stack import Site, login_of, running
 
 SHOT_EVERY = 100
-
-
-def some_people(dataset: Path, crops: int, folder: Path) -> None:
-    paths = sorted(dataset.glob("bounding_box_train/*.jpg"))
-    order = np.random.default_rng(0).permutation(10_000)
-    for path in sorted(paths, key=lambda path: order[int(path.name[:4])])[:crops]:
-        shutil.copy(path, folder)
 
 
 def label(site: Site, page: Page, pace: float) -> int:
@@ -58,11 +49,7 @@ def main() -> None:
     parser.add_argument("--crops", type=int, default=1500)
     parser.add_argument("--pace", type=float, default=1, help="seconds that an annotator looks at a task")
     options = parser.parse_args()
-    reid = Reid(options.workspace)
-    reid.environment = {"REID_WORKSPACE": str(options.workspace)}
-    with tempfile.TemporaryDirectory() as folder:
-        some_people(options.dataset, options.crops, Path(folder))
-        reid("import", folder, "--hide-labels")
+    reid = with_some_people(options.dataset, options.crops, options.workspace)
     with running(reid.start("up")) as up, sync_playwright() as playwright:
         site = Site(reid, login := login_of(reid, up))
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))

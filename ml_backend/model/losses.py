@@ -5,7 +5,7 @@ from torch import Tensor
 from torch.nn import functional
 
 LABEL_SMOOTHING = 0.1
-_RANKING_SHARPNESS = 8.0
+_RANKING_SHARPNESS = 14.0
 
 
 def identification_loss(logits: Tensor, classes: Tensor, smoothing: float = LABEL_SMOOTHING) -> Tensor:

@@ -20,9 +20,10 @@ class SiameseNetwork(nn.Module):
         self.architecture = architecture
         self.trunk = trunk or (ResNetTrunk if architecture.backbone in RESNETS else TimmTrunk)(architecture)
         pooled = sum(w * n for w, n in zip(self.trunk.widths[3:], _NECK_STRIPES, strict=False))
-        self.neck = nn.Sequential(
-            nn.BatchNorm1d(pooled), nn.Linear(pooled, FEATURES, bias=False), nn.BatchNorm1d(FEATURES)
-        )
+        # If trained, it would shrink to the few directions that part the training people, and blur strangers.
+        narrowing = nn.Linear(pooled, FEATURES, bias=False).requires_grad_(False)
+        nn.init.orthogonal_(narrowing.weight)
+        self.neck = nn.Sequential(nn.BatchNorm1d(pooled), narrowing, nn.BatchNorm1d(FEATURES))
         self.identification = nn.Parameter(torch.zeros(identities, FEATURES))
         # It starts as a threshold on the cosine, and learns which components matter.
         self.verification = nn.Linear(FEATURES, 1)

@@ -5,9 +5,11 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ml_backend.model.losses import identification_loss
-from ml_backend.model.network import SHARPNESS, middle_stripes
+from ml_backend.model.network import middle_stripes
 
 _STAGE, _STRIPES = 3, 4
+# A stripe's cosine to its own person must lead the others by this margin.
+_SHARPNESS, _MARGIN = 24.0, 0.1
 
 
 class StripeHeads(nn.Module):
@@ -21,5 +23,6 @@ class StripeHeads(nn.Module):
         return functional.normalize(means.view(len(means), _STRIPES, -1), dim=2)
 
     def loss(self, features: Tensor, classes: Tensor) -> Tensor:
-        logits = features.transpose(0, 1) @ functional.normalize(self.classes, dim=2, eps=1.0).permute(1, 2, 0)
-        return identification_loss(SHARPNESS * logits.flatten(0, 1), classes.repeat(_STRIPES))
+        cosines = features.transpose(0, 1) @ functional.normalize(self.classes, dim=2, eps=1.0).permute(1, 2, 0)
+        logits = _SHARPNESS * (cosines - _MARGIN * functional.one_hot(classes, len(self.classes)))
+        return identification_loss(logits.flatten(0, 1), classes.repeat(_STRIPES))

@@ -28,7 +28,7 @@ _LEAST_BATCH = 4 * VIEWS
 _KERNEL_RATE, _NORM_RATE, _HEAD_RATE = 0.015, 6e-4, 2e-3
 # For other backbones, a usual rate for fine-tuning.
 _TIMM_RATE = 5e-5
-_RANKING_WEIGHT, _STRIPE_WEIGHT = 5.0, 3.0
+_RANKING_WEIGHT, _STRIPE_WEIGHT = 3.0, 3.0
 _WARM_UP = 0.1
 
 

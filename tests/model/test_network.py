@@ -105,6 +105,11 @@ def test_training_teaches_both_heads(trained, pool):
     assert np.mean(same) > 0.8 > 0.2 > np.mean(other)
 
 
+def test_training_drops_no_direction_from_the_neck(trained):
+    strengths = torch.linalg.svdvals(load_file(trained.weights)["neck.1.weight"])
+    assert strengths.tolist() == pytest.approx([1] * FEATURES, abs=1e-3)
+
+
 def test_training_beats_the_pretrained_features(trained, build, pool):
     def accuracy(version):
         crops = Crops(unit(version.features()), pool[2], pool[3])
