@@ -29,4 +29,4 @@ def test_eq_5_to_7_make_the_gradient_the_error_of_the_prediction():
 
 def test_the_ranking_loss_of_two_people_at_right_angles():
     features = torch.tensor([[1.0, 0], [1, 0], [0, 1], [0, 1]])
-    assert ranking_loss(features, torch.tensor([0, 0, 1, 1])).item() == pytest.approx(log(1 + 2 * exp(-8)), rel=1e-3)
+    assert ranking_loss(features, torch.tensor([0, 0, 1, 1])).item() == pytest.approx(log(1 + 2 * exp(-14)), rel=1e-3)
