@@ -3,7 +3,6 @@
 import json
 import sqlite3
 from contextlib import closing
-from itertools import dropwhile
 
 import pytest
 from playwright.sync_api import expect
@@ -96,6 +95,7 @@ def test_a_second_opinion_and_a_tie_break_each_come_from_someone_else(start_site
 
 
 def test_reviews_are_mixed_into_rounds_and_a_doubted_crop_is_asked_afresh(start_site):
+    # Six rounds, so that some are still to be planned once the mistake shows, however far the queue runs ahead.
     site = start_site(REID_LEARNER="light", REID_ROUND_SHARE="0.15", REID_BUDGET="0.9", REID_REVIEW_SHARE="0.1")
     numbers, kinds, wrong = {}, [], set()
 
@@ -117,9 +117,7 @@ def test_reviews_are_mixed_into_rounds_and_a_doubted_crop_is_asked_afresh(start_
             numbers.setdefault(person, len(numbers) + 1)
         site.api.submit(task, choice(answer))
     assert 130 < len(kinds) <= 130 * 1.1
-    # Which round a review joins depends on how far the queue was planned ahead of the answers.
-    assert "afresh" in kinds
-    assert "crop" in dropwhile(lambda kind: kind == "crop", kinds)
+    assert "crop" in kinds[kinds.index("afresh") :]
     assert site.label_of(mistake) == numbers[site.person_in(mistake)]
 
 
