@@ -4,10 +4,11 @@
 """
 
 import argparse
-import json
 import resource
 import sys
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 
 import numpy as np
@@ -22,10 +23,20 @@ from ml_backend.core.retrieval.model_labels import clusters_under
 from scripts.generated import generated_features
 
 
+@contextmanager
+def measured(stage: str) -> Iterator[None]:
+    """Prints at once, since a large pool takes many minutes."""
+    started = time.perf_counter()
+    yield
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    print(f"{stage}: {time.perf_counter() - started:.1f} s, and a peak of {peak / 1e9:.2f} GB so far", flush=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--crops", type=int, default=126_441)
     parser.add_argument("--identities", type=int, default=4_101)
+    parser.add_argument("--strategies", nargs="*", default=["ahsm-groups", "ahsm-plus", "ahsm", "entropy"])
     options = parser.parse_args()
 
     rng = np.random.default_rng(0)
@@ -35,24 +46,18 @@ def main() -> None:
     facts = (Fact(Relation.SAME, int(truth[crop]), (crop,)) for crop in known.tolist())
     labels = Labels(options.crops, (Statement(str(n), n, (fact,)) for n, fact in enumerate(facts)))
 
-    seconds = {}
-    started = time.perf_counter()
     cameras = rng.integers(15, size=options.crops)
-    loop = Loop(Plan(), cameras, labels, fit_index(features, labels.identity, cameras))
-    seconds["metric and graph"] = time.perf_counter() - started
-    started = time.perf_counter()
-    clusters_under(Labels(options.crops), loop.index.neighbours)
-    seconds["clusters"] = time.perf_counter() - started
-    for strategy in ("ahsm-groups", "ahsm-plus", "ahsm", "entropy"):
-        loop.plan, started = replace(loop.plan, strategy=strategy), time.perf_counter()
-        chosen = loop.next_round(1, Asking(), None)
-        seconds[f"select {len(chosen)} by {strategy}"] = time.perf_counter() - started
-    started = time.perf_counter()
-    for crop in np.flatnonzero(labels.identity == NOBODY)[:1000].tolist():
-        loop.recommend(crop)
-    seconds["rank 1000 crops"] = time.perf_counter() - started
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    print(json.dumps({"seconds": {k: round(s, 1) for k, s in seconds.items()}, "peak_gb": round(peak / 1e9, 2)}))
+    with measured("The metric and the neighbours"):
+        loop = Loop(Plan(), cameras, labels, fit_index(features, labels.identity, cameras))
+    with measured("The clusters"):
+        clusters_under(Labels(options.crops), loop.index.neighbours)
+    for strategy in options.strategies:
+        loop.plan = replace(loop.plan, strategy=strategy)
+        with measured(f"A round of {strategy}"):
+            loop.next_round(1, Asking(), None)
+    with measured("Ranking 1,000 crops"):
+        for crop in np.flatnonzero(labels.identity == NOBODY)[:1000].tolist():
+            loop.recommend(crop)
 
 
 if __name__ == "__main__":

@@ -27,7 +27,7 @@ from ml_backend.simulation.workspaces import copy_workspace, retrain
 from ml_backend.workspace.files import replacing
 from ml_backend.workspace.log import Entry
 from ml_backend.workspace.questions import Kind
-from ml_backend.workspace.state import Quality
+from ml_backend.workspace.state import Gains, Quality
 from ml_backend.workspace.workspace import Workspace
 
 Row = dict[str, int | float | str | None]
@@ -92,6 +92,9 @@ class Run:
             state.steps += retrain(session, settings, self._bench.progress)[0]
             left = self._bench.more_training if number == state.last_round else 0
             while left > 0:
+                if self._all_labels:
+                    # With nobody held out and no clusters, nothing would tell whether a training has gained.
+                    workspace.state.gains = Gains()
                 steps, rounds = retrain(session, settings, self._bench.progress, may_go_on=True)
                 state.steps, left = state.steps + steps, left - rounds if rounds else 0
             state.seconds += time.monotonic() - started

@@ -105,6 +105,14 @@ def test_a_budget_of_nothing_trains_until_the_clusters_settle_and_is_scored_once
         assert "whose device was cpu" in reid.refusal(*options, REID_KEEP_TRAINING="true")
 
 
+def test_the_reference_gets_all_the_training_that_was_asked_for(reid, drawn, tmp_path):
+    options = "--strategy", "all-labels", "--seeds", 1, "--budget", 0, "--learner", "siamese", "--train-steps", 1
+    reid("simulate", drawn, *options, "--more-training", 11, "--out", tmp_path, REID_KEEP_TRAINING="true")
+    [row] = runs(tmp_path)[0]["rounds"]
+    # One round, two short trainings, and refinings of four, four and five.
+    assert row["train_steps"] == 16
+
+
 def test_a_set_without_a_test_split_is_scored_on_held_out_people(reid, drawn, tmp_path):
     out = reid("simulate", drawn / "bounding_box_train", "--seeds", 1, "--budget", 0.05, "--out", tmp_path)
     assert "from 108 crops, and scoring on a quarter" in out
