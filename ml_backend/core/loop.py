@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from ml_backend.core.questions.reviews import choose_reviews
 from ml_backend.core.retrieval.heads import Heads
 from ml_backend.core.retrieval.holdout import is_clearly_worse, score_held_out, without_held_out
 from ml_backend.core.retrieval.index import Index, fit_index
-from ml_backend.core.retrieval.model_labels import well_known, with_clusters
+from ml_backend.core.retrieval.model_labels import well_known, with_clusters, without_the_doubtful
 from ml_backend.core.retrieval.scoring import Retrieval
 from ml_backend.core.retrieval.spreading import Spread, spread_labels
 from ml_backend.core.strategies import ABOUT_GROUPS, strategy_called
@@ -68,10 +69,14 @@ class Loop:
     @classmethod
     def first_index(cls, plan: Plan, cameras: Ints, labels: Labels, features: Floats) -> Index:
         """For a workspace's first model, so that its first task has good cards already."""
-        loop = cls(plan, cameras, labels, fit_index(features, _to_learn(labels.identity, labels, plan), cameras))
+        loop = cls._before_any_guess(plan, cameras, labels, features)
         for _ in range(_FIRST_REFITS if plan.spread and plan.cluster and not labels.answered.all() else 0):
             loop.use(loop.refit(features))
         return loop.index
+
+    @classmethod
+    def _before_any_guess(cls, plan: Plan, cameras: Ints, labels: Labels, features: Floats) -> Self:
+        return cls(plan, cameras, labels, fit_index(features, _to_learn(labels.identity, labels, plan), cameras))
 
     def use(self, index: Index) -> None:
         self.index, self.gallery = index, Gallery(index, self.labels, self.cameras)
@@ -115,12 +120,9 @@ class Loop:
 
     def training_labels(self) -> Ints:
         """People's labels, and the model's if the plan says so. Unsettled and held-out crops are left out."""
+        if (known := self._enough_people()) is not None:
+            return _to_learn(known, self.labels, self.plan)
         clusters = self.plan.spread and self.plan.cluster
-        if clusters and self.is_about_groups:
-            # A network learns its own wrong guesses by heart, and they are the very matches that are still to be found.
-            known = well_known(self.labels.identity)
-            if np.mean(known != NOBODY) >= _ENOUGH_OF_THE_POOL and len(np.unique(known)) > _ENOUGH_PEOPLE:
-                return _to_learn(known, self.labels, self.plan)
         # Groups are labelled one person at a time, so their labels would spread over everyone who is not known yet.
         spreads = self.plan.spread and not (clusters and self.is_about_groups)
         labels = self.spread().labels if spreads else self.labels.identity
@@ -128,15 +130,30 @@ class Loop:
             labels = with_clusters(labels, self.labels, self.index.neighbours_among(self.cameras))
         return _to_learn(labels, self.labels, self.plan)
 
+    def _enough_people(self) -> Ints | None:
+        """A network learns its own wrong guesses by heart, and they are the very matches that groups have to find."""
+        if not (self.plan.spread and self.plan.cluster and self.is_about_groups):
+            return None
+        known = well_known(self.labels.identity)
+        is_enough = np.mean(known != NOBODY) >= _ENOUGH_OF_THE_POOL and len(np.unique(known)) > _ENOUGH_PEOPLE
+        return known if is_enough else None
+
     def network_labels(self) -> Ints | None:
-        """The training labels, or None while they hold fewer than two people to tell apart."""
-        labels = self.training_labels()
+        """The training labels without the least sure guesses, or None while they hold fewer than two people."""
+        is_guess, neighbours = self.labels.identity == NOBODY, self.index.neighbours_among(self.cameras)
+        labels = without_the_doubtful(self.training_labels(), is_guess, self.index.embeddings, neighbours)
         return labels if len(np.unique(labels[labels != NOBODY])) >= 2 else None
 
     def refit(self, features: Floats) -> Index:
         """A new index over a model's features. It takes effect through `use`."""
         confirmed = _to_learn(self.labels.identity, self.labels, self.plan)
         return fit_index(features, self.training_labels(), self.cameras, confirmed)
+
+    def refit_afresh(self, features: Floats) -> Index:
+        """For a newly trained network. It guesses anew, since a metric confirms the guesses that it was fitted to."""
+        if self.plan.spread and self._enough_people() is None:
+            return self._before_any_guess(self.plan, self.cameras, self.labels, features).refit(features)
+        return self.refit(features)
 
     def held_out(self, index: Index | None = None) -> Retrieval | None:
         if not self.plan.hold_out:

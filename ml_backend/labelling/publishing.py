@@ -4,6 +4,7 @@ import logging
 
 import numpy as np
 
+from ml_backend.core.arrays import NOBODY
 from ml_backend.core.loop import Loop
 from ml_backend.core.retrieval.index import Index
 from ml_backend.core.retrieval.scoring import pairwise_accuracy
@@ -26,7 +27,7 @@ def judge(session: Session, model: ModelRecord) -> None:
     snapshot, state = Build(workspace.paths, model.name).snapshot(), workspace.state
     with session.current() as loop:
         if loop:
-            index = loop.refit(features)
+            index = loop.refit_afresh(features) if model.trains else loop.refit(features)
         else:
             index = Loop.first_index(session.plan, workspace.crops.cameras(), session.labels, features)
         # After an erasure or a change of the backbone, the model in use goes whatever its replacement scores.
@@ -77,6 +78,6 @@ def _by_clusters(gains: Gains, loop: Loop, index: Index, trained_on: list[int] |
     """With nobody held out there is no score. A model has then learnt what it can once its clusters settle."""
     before = np.array(trained_on)
     after = Loop(loop.plan, loop.cameras, loop.labels, index).training_labels()[: len(before)]
-    agreement = float(np.mean(pairwise_accuracy(after, before)))
+    agreement = float(np.mean(pairwise_accuracy(after[before != NOBODY], before[before != NOBODY])))
     misses = 0 if agreement >= gains.agreement + _LEAST_AGREEMENT_GAIN else gains.misses + 1
     return Gains(model=gains.model, misses=misses, agreement=max(agreement, gains.agreement))

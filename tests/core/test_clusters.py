@@ -9,7 +9,7 @@ from ml_backend.core.identities.labels import Labels
 from ml_backend.core.identities.tracks import Tracks
 from ml_backend.core.loop import Loop
 from ml_backend.core.plan import Plan
-from ml_backend.core.retrieval.model_labels import FIRST_CLUSTER, clusters_under
+from ml_backend.core.retrieval.model_labels import FIRST_CLUSTER, clusters_under, without_the_doubtful
 from ml_backend.core.retrieval.neighbours import find_neighbours
 from ml_backend.core.retrieval.scoring import Crops, pairwise_accuracy, score_retrieval
 from tests.support.pools import clusters, loop_over, person, said
@@ -89,3 +89,34 @@ def test_groups_train_on_clusters_only_until_enough_people_are_well_known():
 
     assert (labels_after(1)[12:] != NOBODY).all()
     assert set(labels_after(12).tolist()) == {NOBODY, *range(1, 13)}
+
+
+def test_the_network_is_spared_wrong_guesses_and_gets_every_label_that_a_person_gave():
+    guessed, wrong, is_guess = TRUTH.copy(), np.arange(5, len(TRUTH), 12), np.arange(len(TRUTH)) != 5
+    guessed[wrong] = np.roll(TRUTH[wrong], 1)
+    kept = without_the_doubtful(guessed, is_guess, unit(FEATURES), NEIGHBOURS)
+    assert kept[wrong].tolist() == [guessed[5]] + [NOBODY] * 29
+    assert np.mean(kept == guessed) == pytest.approx(0.7, abs=0.01)
+
+
+@settings(max_examples=15)
+@given(st.dictionaries(st.integers(0, len(TRUTH) - 1), st.integers(1, 9), max_size=12), st.booleans())
+def test_the_networks_labels_only_lack_guesses_and_leave_no_cluster_of_one(placed, about_groups):
+    loop = loop_over(FEATURES, placed.items(), strategy="ahsm-groups" if about_groups else "ahsm-plus")
+    every, kept = loop.training_labels(), loop.network_labels()
+    assert set(kept[kept != every]) == {NOBODY}
+    assert kept[list(placed)].tolist() == list(placed.values())
+    assert 1 not in np.unique(kept[kept >= FIRST_CLUSTER], return_counts=True)[1]
+
+
+def test_a_new_network_does_not_inherit_the_last_ones_wrong_clusters():
+    features, truth = clusters(people=60, noise=1.0, width=400)
+    loop = loop_over(np.random.default_rng(0).permutation(features))
+
+    def recall(index):
+        return pairwise_accuracy(clusters_under(loop.labels, index.neighbours), truth)[1]
+
+    afresh = loop.refit_afresh(features)
+    assert np.array_equal(afresh.embeddings, loop_over(features).refit(features).embeddings)
+    assert recall(afresh) > 0.9
+    assert not np.allclose(afresh.embeddings, loop.refit(features).embeddings)

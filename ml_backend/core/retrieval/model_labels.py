@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from ml_backend.core.arrays import NOBODY, Ints
+from ml_backend.core.arrays import NOBODY, Floats, Ints, Mask, class_centres, row_blocks, unit
 from ml_backend.core.identities.labels import Labels
 from ml_backend.core.retrieval.clusters import find_clusters
 from ml_backend.core.retrieval.neighbours import Neighbours
@@ -11,6 +11,7 @@ from ml_backend.core.retrieval.neighbours import Neighbours
 # Far above any identity's number.
 FIRST_CLUSTER = 2**40
 _SMALL = 0.2  # of the size of the identity that a typical crop has
+_DOUBTED_SHARE = 0.3
 
 
 def clusters_under(labels: Labels, neighbours: Neighbours) -> Ints:
@@ -56,3 +57,27 @@ def with_clusters(spread: Ints, labels: Labels, neighbours: Neighbours) -> Ints:
     filled = spread.copy()
     filled[crops[~is_reached]] = person[own[~is_reached]]
     return filled
+
+
+def without_the_doubtful(labels: Ints, is_guess: Mask, embeddings: Floats, neighbours: Neighbours) -> Ints:
+    """A network would learn a wrong guess by heart, and confirm it ever after. So those that fit least are left out."""
+    guesses, kept = np.flatnonzero((is_guess & (labels != NOBODY))[: len(embeddings)]), labels.copy()
+    if len(guesses):
+        fit = _fit(guesses, labels[: len(embeddings)], embeddings, neighbours)
+        kept[guesses[np.argsort(fit, kind="stable")[: int(_DOUBTED_SHARE * len(guesses))]]] = NOBODY
+    _, own, sizes = np.unique(kept, return_inverse=True, return_counts=True)
+    return np.where((kept >= FIRST_CLUSTER) & (sizes[own] == 1), NOBODY, kept)
+
+
+def _fit(crops: Ints, labels: Ints, embeddings: Floats, neighbours: Neighbours) -> Floats:
+    """A crop's cosine to the rest of its person, plus the lead of that over the people among its neighbours."""
+    people, means = class_centres(embeddings, labels)
+    rows = np.where(labels == NOBODY, NOBODY, np.searchsorted(people, labels))
+    sizes, centres, fit = np.bincount(rows[rows != NOBODY]), unit(means), np.empty(len(crops))
+    near, cosines = neighbours.in_any_camera()
+    for block in row_blocks(len(crops), near.shape[1] * embeddings.shape[1]):
+        views, own, others = embeddings[crops[block]], rows[crops[block]], rows[near[crops[block]]]
+        to_own = (views * unit(means[own] * sizes[own, None] - views)).sum(axis=1)
+        is_rival = np.isfinite(cosines[crops[block]]) & (others != NOBODY) & (others != own[:, None])
+        fit[block] = 2 * to_own - np.einsum("nd,nkd->nk", views, centres[others]).max(axis=1, where=is_rival, initial=0)
+    return fit
