@@ -13,13 +13,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from ml_backend.core.arrays import NOBODY
+from ml_backend.core.arrays import NOBODY, Floats, Ints, top_columns
 from ml_backend.core.identities.facts import Fact, Relation, Statement
 from ml_backend.core.identities.labels import Labels
 from ml_backend.core.loop import Asking, Loop
 from ml_backend.core.plan import Plan
 from ml_backend.core.retrieval.index import fit_index
 from ml_backend.core.retrieval.model_labels import clusters_under
+from ml_backend.core.retrieval.neighbours import NEIGHBOURS
 from scripts.generated import generated_features
 
 
@@ -30,6 +31,15 @@ def measured(stage: str) -> Iterator[None]:
     yield
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     print(f"{stage}: {time.perf_counter() - started:.1f} s, and a peak of {peak / 1e9:.2f} GB so far", flush=True)
+
+
+def share_found(embeddings: Floats, cameras: Ints, found: Ints) -> float:
+    """Of the true neighbours in other cameras, for the first crops. A quick search that misses them is no gain."""
+    hits = []
+    for crop in range(500):
+        cosines = np.where(cameras == cameras[crop], -np.inf, embeddings @ embeddings[crop])
+        hits.append(np.isin(top_columns(cosines[None], NEIGHBOURS), found[crop]))
+    return float(np.mean(hits))
 
 
 def main() -> None:
@@ -51,6 +61,9 @@ def main() -> None:
         loop = Loop(Plan(), cameras, labels, fit_index(features, labels.identity, cameras))
     with measured("The clusters"):
         clusters_under(Labels(options.crops), loop.index.neighbours)
+    print(
+        f"True neighbours found: {share_found(loop.index.embeddings, cameras, loop.index.neighbours.crops[:, 1]):.0%}"
+    )
     for strategy in options.strategies:
         loop.plan = replace(loop.plan, strategy=strategy)
         with measured(f"A round of {strategy}"):

@@ -45,6 +45,12 @@ def class_centres(features: Floats, labels: Ints) -> tuple[Ints, Floats]:
     return identities, averaging @ features
 
 
+def top_columns(table: Floats, count: int) -> Ints:
+    """The columns of each row's highest values, in no order."""
+    count = min(count, table.shape[1])
+    return np.argpartition(table, -count, axis=1)[:, -count:]
+
+
 def highest(scores: Floats, count: int, rng: np.random.Generator) -> Ints:
     """Positions of the highest scores, best first. Ties fall by the seed, not by import order."""
     return np.lexsort((rng.random(len(scores)), -scores))[:count]

@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.cluster.hierarchy import fcluster, linkage
+from scipy.spatial.distance import squareform
 
 from ml_backend.core.arrays import NO_CAMERA, NOBODY, unit
 from ml_backend.core.identities.facts import Fact, Relation
@@ -9,6 +11,7 @@ from ml_backend.core.identities.labels import Labels
 from ml_backend.core.identities.tracks import Tracks
 from ml_backend.core.loop import Loop
 from ml_backend.core.plan import Plan
+from ml_backend.core.retrieval.clusters import likeness
 from ml_backend.core.retrieval.model_labels import FIRST_CLUSTER, clusters_under, without_the_doubtful
 from ml_backend.core.retrieval.neighbours import find_neighbours
 from ml_backend.core.retrieval.scoring import Crops, pairwise_accuracy, score_retrieval
@@ -25,6 +28,17 @@ def test_people_are_found_without_any_label(cameras, least_recall):
     precision, recall = pairwise_accuracy(found, TRUTH)
     assert precision > 0.98
     assert recall > least_recall
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_clusters_are_those_of_plain_average_linkage(seed):
+    rng = np.random.default_rng(seed)
+    embeddings = unit(np.repeat(rng.normal(size=(40, 16)), 12, axis=0) + rng.normal(size=(480, 16)))
+    neighbours = find_neighbours(embeddings.astype(np.float32), rng.integers(3, size=480))
+    distances = squareform(1 - likeness(neighbours).toarray(), checks=False).clip(0)
+    expected = fcluster(linkage(distances, "average"), 0.55, "distance")
+    found = clusters_under(Labels(480), neighbours)
+    assert 30 < len(set(found)) == len(set(expected)) == len(set(zip(found, expected, strict=True))) < 240
 
 
 def test_neighbours_are_the_nearest_in_a_crops_own_camera_and_in_the_others():

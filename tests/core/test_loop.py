@@ -116,7 +116,9 @@ def test_the_metric_learns_to_ignore_what_varies_within_people():
     assert accuracy(np.where(truth <= 180, truth, NOBODY)) > accuracy(np.full(2000, NOBODY)) + 0.1
 
 
-def test_the_search_by_cells_finds_nearly_all_true_neighbours():
+@pytest.mark.parametrize("cells_per_region", [10, 500])
+def test_the_search_by_cells_finds_nearly_all_true_neighbours(monkeypatch, cells_per_region):
+    monkeypatch.setattr("ml_backend.core.retrieval.cells._CELLS_PER_REGION", cells_per_region)
     embeddings = unit(clusters(people=1000, views=12)[0])
     exact, by_cells = (nearest_neighbours(embeddings, exact=way)[0] for way in (True, False))
     assert (exact[:, :, None] == by_cells[:, None]).any(axis=2).mean() > 0.98

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import expit
 
-from ml_backend.core.arrays import NOBODY, Floats, Ints, class_centres, row_blocks, unit
+from ml_backend.core.arrays import NOBODY, Floats, Ints, class_centres, row_blocks, top_columns, unit
 from ml_backend.core.identities.facts import Pair
 from ml_backend.core.identities.labels import Labels
 from ml_backend.core.retrieval.index import Index
@@ -88,7 +88,7 @@ def _nearest_pairs(centres: Floats) -> tuple[Ints, Ints, Floats]:
     for block in row_blocks(len(centres), len(centres)):
         table = centres[block] @ centres.T
         np.fill_diagonal(table[:, block], -np.inf)
-        nearest[block] = np.argpartition(table, -count, axis=1)[:, -count:]
+        nearest[block] = top_columns(table, count)
         cosines[block] = np.take_along_axis(table, nearest[block], axis=1)
     crowding = np.sort(cosines, axis=1)[:, -_CROWD:].sum(axis=1) / _CROWD
     rows, others = np.repeat(np.arange(len(centres)), count), nearest.ravel()

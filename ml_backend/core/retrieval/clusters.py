@@ -7,7 +7,7 @@ CA-Jaccard (Chen et al., 2024).
 import numpy as np
 from scipy import sparse
 
-from ml_backend.core.arrays import NOBODY, Ints, Mask, row_blocks
+from ml_backend.core.arrays import NOBODY, Floats, Ints, Mask, row_blocks
 from ml_backend.core.retrieval.neighbours import Neighbours, edges_to, walk
 
 # How many neighbours count, in a crop's own camera and in the others. It is averaged with the nearest few.
@@ -27,10 +27,13 @@ def find_clusters(neighbours: Neighbours, groups: Ints, is_person: Mask, apart: 
     clusters: Ints = np.arange(len(is_person))
     if len(crops):
         membership = _membership(crops, groups[crops], (len(groups), len(is_person)))
-        links, sizes = membership.T @ likeness(neighbours) @ membership, membership.sum(axis=0)
-        while len(np.unique(joined := _join_best_pairs(links, sizes, is_person, apart))) < len(sizes):
-            membership = _membership(np.arange(len(joined)), joined, (len(joined), joined.max() + 1))
-            links, sizes, is_person = membership.T @ links @ membership, sizes @ membership, is_person @ membership > 0
+        links, sizes = _summed(likeness(neighbours), membership), membership.sum(axis=0)
+        while (pairs := _joinable_pairs(links, sizes, is_person, apart)).size:
+            joined = _join_best(pairs, len(sizes))
+            # A mean is never above its parts, so a cluster that can join none now never will. Its links are dropped.
+            unfinished = np.flatnonzero(np.bincount(pairs.ravel()))
+            links = _summed(links, _membership(unfinished, joined[unfinished], (len(joined), joined.max() + 1)))
+            sizes, is_person = np.bincount(joined, sizes), np.bincount(joined, is_person) > 0
             clusters, apart = joined[clusters], joined[apart]
     found = np.full(len(groups), NOBODY)
     found[crops] = clusters[groups[crops]]
@@ -56,21 +59,29 @@ def likeness(neighbours: Neighbours) -> sparse.csr_array:
     return sparse.vstack(parts, format="csr")
 
 
-def _join_best_pairs(links: sparse.csr_array, sizes: Ints, is_person: Mask, apart: Ints) -> Ints:
-    """Each cluster's new number, after those that are each other's best have joined."""
+def _joinable_pairs(links: sparse.csr_array, sizes: Floats, is_person: Mask, apart: Ints) -> Ints:
+    """(2, P): the lower and the higher cluster of each pair, with the likest pair last."""
     count, entries = len(sizes), sparse.triu(links, 1, format="coo")
-    low, high = entries.row.astype(np.int64), entries.col.astype(np.int64)
-    average = entries.data / (sizes[low] * sizes[high])
+    low, high = pairs = np.array([entries.row, entries.col], dtype=np.int64)
+    average = entries.data / (sizes[low] * sizes[high]).astype(np.float32)
     allowed = (average >= _LEAST_LIKENESS) & ~(is_person[low] & is_person[high])
     allowed &= ~np.isin(low * count + high, apart.min(axis=1) * count + apart.max(axis=1))
-    order = np.argsort(average[allowed], kind="stable")
-    low, high, rank = low[allowed][order], high[allowed][order], np.arange(len(order))
-    best = np.full(count, -1)
-    for ends in (low, high):
+    return pairs[:, allowed][:, np.argsort(average[allowed], kind="stable")]
+
+
+def _join_best(pairs: Ints, count: int) -> Ints:
+    """Each cluster's new number, after those that are each other's best have joined."""
+    rank, best = np.arange(pairs.shape[1]), np.full(count, -1)
+    for ends in pairs:
         np.maximum.at(best, ends, rank)
-    mutual, joined = (best[low] == rank) & (best[high] == rank), np.arange(count)
-    joined[high[mutual]] = low[mutual]
+    low, high = pairs[:, (best[pairs] == rank).all(axis=0)]
+    joined = np.arange(count)
+    joined[high] = low
     return np.unique(joined, return_inverse=True)[1]
+
+
+def _summed(links: sparse.csr_array, membership: sparse.csr_array) -> sparse.csr_array:
+    return membership.T.tocsr() @ links @ membership
 
 
 def _membership(rows: Ints, columns: Ints, shape: tuple[int, int]) -> sparse.csr_array:
