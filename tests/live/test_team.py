@@ -7,10 +7,12 @@ from contextlib import closing
 import pytest
 from playwright.sync_api import expect
 
+from ml_backend.workspace.workspace import Workspace
 from tests.support.api import cards, choice
 from tests.support.command import eventually
 from tests.support.screen import ALL_LOADED, SCROLLS, Screen, signed_in
 from tests.support.stack import PASSWORD
+from tests.support.team import differences
 
 pytestmark = pytest.mark.services
 MARKUP = "<b>Bo</b> & $image"
@@ -92,6 +94,24 @@ def test_a_second_opinion_and_a_tie_break_each_come_from_someone_else(start_site
     assert (task["data"]["crop"], site.label_of(first)) == (first["data"]["crop"], 1)
     assert [api.next_task() for api in (ann, bob, cat)] == [None] * 3
     assert [task["cancelled_annotations"] for task in ann.tasks()] == [0] * 5
+
+
+def test_a_tie_break_that_an_edit_makes_needless_is_deleted_and_no_answer_with_it(start_site):
+    site = start_site(REID_LEARNER="light", REID_TWICE_SHARE="0", REID_REVIEW_SHARE="0")
+    task = site.api.next_task()
+    annotation = site.api.submit(task, choice("unsure"))
+
+    def about_that_crop():
+        return [each for each in site.api.tasks() if each["data"]["crop"] == task["data"]["crop"]]
+
+    site.reid("sync")
+    _, tie_break = about_that_crop()
+    assert [each["was_cancelled"] for each in tie_break["annotations"]] == [True]
+    site.api.call("PATCH", f"annotations/{annotation['id']}/", {"result": [choice("new")]})
+    site.reid("sync")
+    assert [each["id"] for each in about_that_crop()] == [task["id"]]
+    with Workspace.open(site.reid.workspace) as workspace:
+        assert not differences(site, workspace)
 
 
 def test_reviews_are_mixed_into_rounds_and_a_doubted_crop_is_asked_afresh(start_site):

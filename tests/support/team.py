@@ -61,13 +61,15 @@ class Team:
 
 def differences(site, workspace):
     """Between Label Studio's annotations and the log's standing ones, read without the backend's own parser."""
-    theirs, ours = set(), set()
+    theirs, ours, with_tasks = set(), set(), {asked.id for asked in workspace.questions.with_tasks()}
     for task in site.api.tasks(include="id,meta,annotations,result,was_cancelled"):
         for annotation in task["annotations"]:
             said = "skipped" if annotation["was_cancelled"] else annotation["result"][0]["value"]["choices"][0]
             theirs.add((annotation["id"], task["meta"]["reid_question"], said))
-    for entry in {entry.annotation: entry for entry in workspace.log.since(0)}.values():
+    for entry in {(entry.question, entry.annotation): entry for entry in workspace.log.since(0)}.values():
         said = {Verdict.NONE: "new", Verdict.TICKED: f"id:{entry.person}"}.get(entry.verdict, str(entry.verdict))
-        if entry.verdict is not Verdict.DELETED:
+        # The backend deletes a needless task with its skips. It must never delete one with an answer.
+        went_with_its_task = entry.verdict is Verdict.SKIPPED and entry.question not in with_tasks
+        if entry.verdict is not Verdict.DELETED and not went_with_its_task:
             ours.add((entry.annotation, entry.question, said))
-    return theirs ^ ours
+    return {("only in Label Studio" if each in theirs else "only in the log", *each) for each in theirs ^ ours}
