@@ -37,7 +37,9 @@ def test_every_route_but_health_needs_the_secret(up):
     for route in ("/setup", "/predict", "/webhook", "/anything"):
         assert up.backend.post(route, json={}, auth=None).status_code == 401
         assert up.backend.post(route, json={}, auth=("reid", "sécret")).status_code == 401
-    assert up.backend.post("/setup", json={}).json() == {"model_version": up.reid.status()["model_version"]}
+    eventually(
+        lambda: up.backend.post("/setup", json={}).json() == {"model_version": up.reid.status()["model_version"]}
+    )
 
 
 def test_bad_bodies_are_refused_and_foreign_tasks_get_no_prediction(up):

@@ -46,7 +46,9 @@ def test_the_leads_day(start_site, browser, drawn, tmp_path):
     press(f"Roll back to {earlier}")
     expect(page.get_by_role("button", name=f"Roll back to {newest}")).to_be_visible()
     expect(page.locator("main")).to_contain_text(f"You rolled back to {earlier}")
-    assert site.backend.post("/setup", json={}).json()["model_version"] == earlier
+    assert reid.status()["model_version"] == earlier
+    # The backend goes on with the last model until its own thread has loaded this one.
+    eventually(lambda: site.backend.post("/setup", json={}).json()["model_version"] == earlier)
 
     # Find by number, name, and find by name.
     go("People")
