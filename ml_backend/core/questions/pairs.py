@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import expit
 
-from ml_backend.core.arrays import NOBODY, Floats, Ints, Mask, paired_dots, row_blocks
+from ml_backend.core.arrays import NOBODY, Floats, Ints, Mask, paired_dots, row_blocks, top_columns
 from ml_backend.core.questions.groups import Groups
 from ml_backend.core.questions.question import Question
 from ml_backend.core.retrieval.index import Index
@@ -59,7 +59,7 @@ class Pairs:
             table = self._steadied[rows] @ self._centres.T
             table[left_out[rows].nonzero()] = table[np.arange(len(rows)), rows] = table[:, ~is_free] = -np.inf
             for each in (table, np.where(cameras[rows] @ cameras.T > 0, -np.inf, table)):
-                best = np.argpartition(each, -min(count // 2, len(is_free)), axis=1)[:, -count // 2 :]
+                best = top_columns(each, count // 2)
                 places, columns = np.nonzero(np.isfinite(np.take_along_axis(each, best, axis=1)))
                 found.append(rows[places] * len(is_free) + best[places, columns])
         return np.divmod(np.unique(np.concatenate(found)), len(is_free))
