@@ -36,7 +36,7 @@ def measured(stage: str) -> Iterator[None]:
 def share_found(embeddings: Floats, cameras: Ints, found: Ints) -> float:
     """Of the true neighbours in other cameras, for the first crops. A quick search that misses them is no gain."""
     hits = []
-    for crop in range(500):
+    for crop in range(min(500, len(found))):
         cosines = np.where(cameras == cameras[crop], -np.inf, embeddings @ embeddings[crop])
         hits.append(np.isin(top_columns(cosines[None], NEIGHBOURS), found[crop]))
     return float(np.mean(hits))
