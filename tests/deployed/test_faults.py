@@ -20,7 +20,7 @@ from ml_backend.workspace.builds import Build
 from ml_backend.workspace.workspace import Workspace
 from tests.support.command import eventually
 from tests.support.proxy import proxy_to
-from tests.support.team import Team, differences
+from tests.support.team import Team, differences, lasting_differences
 
 pytestmark = pytest.mark.services
 OURS = ("backend", "light-worker", "heavy-worker")
@@ -172,9 +172,7 @@ def test_no_fault_loses_an_answer_queues_a_crop_twice_or_breaks_the_model(stack,
                 getattr(faults, name)()
                 faults.let_them_answer(3)
             # Nobody runs a command: the timer alone must mend it.
-            with suppress(AssertionError):
-                eventually(lambda: not differences(site, faults.workspace), seconds=60)
-            assert not differences(site, faults.workspace), name
+            assert not lasting_differences(site, faults.workspace), name
             metas = [task["meta"] for task in site.api.tasks(include="id,meta")]
             assert max(Counter(meta["reid_question"] for meta in metas).values()) == 1, name
             assert (

@@ -73,3 +73,11 @@ def differences(site, workspace):
         if entry.verdict is not Verdict.DELETED and not went_with_its_task:
             ours.add((entry.annotation, entry.question, said))
     return {("only in Label Studio" if each in theirs else "only in the log", *each) for each in theirs ^ ours}
+
+
+def lasting_differences(site, workspace, seconds=60):
+    """None once the two have agreed. They may differ again at once, since a pushed task's skips are logged later."""
+    deadline = time.monotonic() + seconds
+    while (found := differences(site, workspace)) and time.monotonic() < deadline:
+        time.sleep(0.3)
+    return found
