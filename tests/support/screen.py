@@ -68,6 +68,8 @@ class Screen:
         self._load_next(self.page.reload)
 
     def open_from_list(self, task):
+        # The page that is open may be fetching this very task, and its reply would pass for the new page's.
+        self.page.goto("about:blank")
         with self.page.expect_response(lambda response: f"/api/tasks/{task['id']}?" in response.url) as served:
             self.page.goto(f"{self._address}?task={task['id']}")
         self._wait_for(served.value.json())
