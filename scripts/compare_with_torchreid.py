@@ -80,6 +80,7 @@ def measure_torchreid(root: Path, scratch: Path) -> dict[str, float]:
 def measure_ours(splits: Splits, scratch: Path) -> tuple[dict[str, float], Crops]:
     """Embedding is timed from the JPEG files. Training reads the decoded pool, as it does in use."""
     pool, test = splits.pool, splits.test
+    scratch.mkdir()
     pixels = decoded(pool.images, (128, 64), scratch / "pool", unwatched)
     network = pretrained_network(ARCHITECTURE, ModelOptions())
 

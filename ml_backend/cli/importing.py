@@ -93,8 +93,10 @@ def import_crops(
     for line in describe_skips(imported.skipped if imported else reading.skipped):
         say(line, err=True)
     if imported is None:
+        sheet = sheet or Path(CONTACT_SHEET)
+        sheet.parent.mkdir(parents=True, exist_ok=True)
         # It shows people, so it is the user's alone.
-        with replacing(sheet := sheet or Path(CONTACT_SHEET), mode=0o600) as file:
+        with replacing(sheet, mode=0o600) as file:
             picture.save(file, "PNG")
         say(f"This was a dry run, so nothing was imported. Look at {sheet} to see what would be.")
         return

@@ -38,7 +38,7 @@ def decoded(images: Sequence[Path | None], size: tuple[int, int], folder: Path, 
     """(N, height, width, 3). A folder serves one list of images, which may only grow. None is black."""
     shape = (*size, 3)
     row_bytes = int(np.prod(shape))
-    folder.mkdir(parents=True, exist_ok=True)
+    folder.mkdir(exist_ok=True)
     path = folder / (f"{size[0]}.rgb" if size[0] == 2 * size[1] else f"{size[0]}x{size[1]}.rgb")
     with FileLock(folder / "lock"), path.open("ab") as file:
         done = path.stat().st_size // row_bytes

@@ -118,6 +118,7 @@ class Experiment:
         elif self.out.exists() and any(self.out.iterdir()):
             raise ReidError(f"{self.out} holds other files. Give a new or empty folder as --out.")
         else:
+            self.out.mkdir(parents=True, exist_ok=True)
             _write_json(path, self._conditions)
 
     @cached_property

@@ -37,6 +37,7 @@ class Build:
         return not self._file("snapshot").exists()
 
     def start(self, snapshot: Snapshot) -> None:
+        self.paths.job(self.name).mkdir(parents=True, exist_ok=True)
         self._write("snapshot", snapshot.model_dump())
 
     def snapshot(self) -> Snapshot:
@@ -46,7 +47,7 @@ class Build:
     @property
     def work(self) -> Path:
         """Checkpoints and shards."""
-        return self._file("snapshot").with_name("work")
+        return self.paths.job(self.name) / "work"
 
     def count_attempt(self) -> int:
         """Attempts in a row, this one included, that began from the same checkpoint or shard."""
@@ -71,10 +72,10 @@ class Build:
         return error
 
     def clear(self) -> None:
-        shutil.rmtree(self._file("snapshot").parent, ignore_errors=True)
+        shutil.rmtree(self.paths.job(self.name), ignore_errors=True)
 
     def _file(self, kind: str) -> Path:
-        return self.paths.root / "jobs" / self.name / f"{kind}.json"
+        return self.paths.job(self.name) / f"{kind}.json"
 
     def _write(self, kind: str, value: object) -> None:
         with replacing(self._file(kind)) as file:

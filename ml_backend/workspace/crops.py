@@ -15,6 +15,7 @@ from ml_backend.datasets.images import UnreadableImageError, decode, read_image_
 from ml_backend.workspace.damage import lost_crop
 from ml_backend.workspace.database import Database
 from ml_backend.workspace.files import replacing
+from ml_backend.workspace.paths import Paths
 
 LONGEST_SIDE = 512
 
@@ -36,8 +37,8 @@ def _is_sound(path: Path) -> bool:
 
 
 class CropStore:
-    def __init__(self, database: Database, folder: Path) -> None:
-        self._database, self._folder = database, folder
+    def __init__(self, database: Database, paths: Paths) -> None:
+        self._database, self._paths = database, paths
 
     def __len__(self) -> int:
         return int(self._database.value("SELECT coalesce(max(id) + 1, 0) FROM crops"))
@@ -89,10 +90,11 @@ class CropStore:
 
     def lost(self) -> set[int]:
         """The crops whose file is missing or damaged."""
-        return {crop for crop, file in enumerate(self.files()) if file and not _is_sound(self._folder / file)}
+        folder = self._paths.crops
+        return {crop for crop, file in enumerate(self.files()) if file and not _is_sound(folder / file)}
 
     def sound_file(self, crop: int) -> Path:
-        if not _is_sound(path := self._folder / self.file_of(crop)):
+        if not _is_sound(path := self._paths.crops / self.file_of(crop)):
             raise lost_crop(path, crop, self.sources_of(crop)[0].path)
         return path
 
@@ -103,14 +105,15 @@ class CropStore:
         known = self._database.value("SELECT file FROM crops WHERE digest = ?", digest)
         if known == "" or self._database.value("SELECT 1 FROM refused WHERE digest = ?", digest):
             raise UnreadableImageError("it was erased with `reid forget`")
-        if known and _is_sound(self._folder / known):
+        if known and _is_sound(self._paths.crops / known):
             return digest, known
         # Written anew, so that browsers show what the model sees and no EXIF location travels along.
         image = decode(io.BytesIO(content))
         image.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
         image.info.clear()
         name = known or f"{digest[:2]}/{digest[2:]}.png"
-        with replacing(self._folder / name, flush=False) as file:
+        self._paths.crops.mkdir(parents=True, exist_ok=True)
+        with replacing(self._paths.crops / name, flush=False) as file:
             image.save(file, "PNG", compress_level=1)
         return digest, name
 
@@ -133,7 +136,7 @@ class CropStore:
             self._database.rows(
                 "UPDATE OR REPLACE sources SET path = ? || (SELECT file FROM crops WHERE id = crop) "
                 "WHERE path = ? AND crop != ?",
-                f"{self._folder}/",
+                f"{self._paths.crops}/",
                 source,
                 crop,
             )

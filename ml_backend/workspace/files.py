@@ -1,4 +1,7 @@
-"""Writing so that a reader, or the next start after a crash, sees all of a file or none of it."""
+"""Writing so that a reader, or the next start after a crash, sees all of a file or none of it.
+
+Only the last folder of a path is made. Making its parents too would bring back a workspace that was moved away.
+"""
 
 import os
 import shutil
@@ -11,7 +14,7 @@ from typing import BinaryIO
 
 @contextmanager
 def replacing(path: Path, mode: int = 0o644, *, flush: bool = True) -> Iterator[BinaryIO]:
-    path.parent.mkdir(parents=True, exist_ok=True)
+    path.parent.mkdir(exist_ok=True)
     descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=".partial-")
     partial = Path(name)
     try:
@@ -36,7 +39,8 @@ def publishing(folder: Path) -> Iterator[Path]:
     """A scratch folder that becomes `folder` once the block has finished."""
     partial = folder.with_name(f".partial-{folder.name}")
     shutil.rmtree(partial, ignore_errors=True)
-    partial.mkdir(parents=True)
+    folder.parent.mkdir(exist_ok=True)
+    partial.mkdir()
     try:
         yield partial
         for path in partial.iterdir():

@@ -104,10 +104,17 @@ class Paths:
     def database(self) -> Path:
         return self.root / "reid.sqlite"
 
+    def _part(self, name: str) -> Path:
+        """A job can outlast a move of its workspace, and must not write where that was."""
+        if not self.marker.exists():
+            self._refuse_a_lost_marker()
+            raise ReidError(f"The workspace at {self.root} was moved or deleted.")
+        return self.root / name
+
     @property
     def images(self) -> Path:
         """The only folder that Label Studio needs to see."""
-        return self.root / "images"
+        return self._part("images")
 
     @property
     def crops(self) -> Path:
@@ -115,7 +122,7 @@ class Paths:
 
     @property
     def pixels(self) -> Path:
-        return self.root / "cache"
+        return self._part("cache")
 
     @property
     def detections(self) -> Path:
@@ -124,21 +131,24 @@ class Paths:
 
     @property
     def audit_report(self) -> Path:
-        return self.root / "audit.html"
+        return self._part("audit.html")
 
     @property
     def erasure_sheet(self) -> Path:
-        return self.root / "to-forget.png"
+        return self._part("to-forget.png")
 
     def version(self, name: str) -> ModelVersion:
-        return ModelVersion(self.root / "models" / name)
+        return ModelVersion(self._part("models") / name)
+
+    def job(self, name: str) -> Path:
+        return self._part("jobs") / name
 
     def index(self, number: int) -> Path:
-        return self.root / "indexes" / f"{number}.npz"
+        return self._part("indexes") / f"{number}.npz"
 
     def private(self, name: str) -> Path:
         """A place for secrets and logs, closed to other users."""
-        folder = self.root / "private"
+        folder = self._part("private")
         folder.mkdir(mode=0o700, exist_ok=True)
         return folder / name
 
@@ -148,23 +158,23 @@ class Paths:
             return int(path.read_bytes()) if path.exists() else None
 
     def note_name(self, name: str) -> None:
-        with replacing(self.root / "locks" / "served-as") as file:
+        with replacing(self._part("locks") / "served-as") as file:
             file.write(os.fsencode(name))
 
     def has_noted_name(self) -> bool:
         """A copy does not, since it holds its original's."""
-        noted = self.root / "locks" / "served-as"
+        noted = self._part("locks") / "served-as"
         return noted.exists() and noted.read_bytes() == os.fsencode(self.root.name)
 
     def lock(self, name: str) -> FileLock:
         """The system frees it if its holder dies."""
-        return FileLock(self.root / "locks" / name)
+        return FileLock(self._part("locks") / name)
 
     @contextmanager
     def advancing(self, patience: float = -1) -> Iterator[None]:
         """Held for whatever pushes, lists or publishes. A busy worker cannot take it twice while another waits."""
-        lock = self.lock("advance")
         with self.lock("next-to-advance").acquire(timeout=patience):
+            lock = self.lock("advance")
             lock.acquire(timeout=patience)
         try:
             yield

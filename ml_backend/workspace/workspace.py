@@ -43,7 +43,7 @@ class Workspace:
         self.database.create_missing_tables()
         self.state = WorkspaceState(self.database)
         self.keys = Keys(paths)
-        self.crops = CropStore(self.database, paths.crops)
+        self.crops = CropStore(self.database, paths)
         self.tracks = TrackStore(self.database)
         self.places = PlaceStore(self.database)
         self.log = Log(self.database)
