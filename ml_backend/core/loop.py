@@ -233,9 +233,7 @@ class Loop:
 
     def _crops_in(self, questions: Iterable[Question]) -> Mask:
         crops = np.zeros(len(self.cameras), dtype=bool)
-        crops[[s.number for question in questions for s in (question.anchor, *question.cards) if not s.is_identity]] = (
-            True
-        )
+        crops[[crop for question in questions for crop in question.crops]] = True
         return crops
 
 

@@ -71,6 +71,6 @@ def _has_failed(labels: Labels, check: Asked) -> bool | None:
 def _least_tasks_left(labels: Labels, answered: list[Question], unanswered: int) -> int:
     """At the recent pace, which only slows."""
     recent = answered[-_RECENT:]
-    crops = {each.number for question in recent for each in (question.anchor, *question.cards) if not each.is_identity}
+    crops = {crop for question in recent for crop in question.crops}
     placed = int(labels.answered[list(crops)].sum())
     return math.ceil(unanswered * len(recent) / placed) if placed else 0

@@ -102,7 +102,8 @@ class Rounds:
             return loop.reviews(earlier, self._questions.answered(Kind.FIRST))
 
     def _plan_round(self) -> bool:
-        workspace, asked = self._workspace, self._asking()
+        workspace = self._workspace
+        asked_at, asked = workspace.log.last_seq(), self._asking()
         with self._session.current() as loop:
             assert loop is not None
             stopped = loop.stop_reason(asked)
@@ -126,11 +127,17 @@ class Rounds:
         workspace.state.exhaustion = None if firsts else self._as_things_stand()
         if not firsts:
             return False
-        reviews = self._reviews()
+        firsts, reviews = self._undisturbed(firsts, asked_at), self._reviews()
         mixed = [(question, Kind.REVIEW if is_review else Kind.FIRST) for question, is_review in mix(firsts, reviews)]
         self._questions.plan(mixed + [(question, Kind.SPOT_CHECK) for question in self._checks(len(firsts))], number)
         _log.info("Round %d has %d questions and %d reviews.", number, len(firsts), len(reviews))
         return True
+
+    def _undisturbed(self, chosen: list[Question], since: int) -> list[Question]:
+        """An answer that is deleted while a round is chosen makes its crops look free, though their task is back."""
+        changed = (self._questions.get(entry.question) for entry in self._workspace.log.since(since) if entry.question)
+        crops = {crop for asked in changed if asked for crop in asked.question.crops}
+        return [question for question in chosen if crops.isdisjoint(question.crops)]
 
     def _is_exhausted(self) -> bool:
         """The strategy proposed nothing, and nothing has changed since, or only a little while tasks are open."""

@@ -175,9 +175,10 @@ def test_no_fault_loses_an_answer_queues_a_crop_twice_or_breaks_the_model(stack,
             assert not lasting_differences(site, faults.workspace), name
             metas = [task["meta"] for task in site.api.tasks(include="id,meta")]
             assert max(Counter(meta["reid_question"] for meta in metas).values()) == 1, name
-            assert (
-                max(Counter(str(meta["reid_asks"]) for meta in metas if meta["reid_kind"] == "first").values()) == 1
-            ), name
+            firsts = {meta["reid_question"]: str(meta["reid_asks"]) for meta in metas if meta["reid_kind"] == "first"}
+            [(asks, times)] = Counter(firsts.values()).most_common(1)
+            # The workspace goes with its disk, so a failure must tell its story.
+            assert times == 1, f"{name}: {[faults.workspace.log.about(n) for n in firsts if firsts[n] == asks]}"
             assert np.isfinite(Reid(site.reid.workspace).embed([next(crowd.rglob("*.jpg"))])).all(), name
         assert "is trained and" in site.reid("train")
         assert len(list((site.reid.workspace / "models").glob("v*"))) <= 4

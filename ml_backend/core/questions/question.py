@@ -51,6 +51,11 @@ class Question(NamedTuple):
     def crop(self) -> int | None:
         return None if self.anchor.is_identity else self.anchor.number
 
+    @property
+    def crops(self) -> list[int]:
+        """As its anchor or on its cards."""
+        return [subject.number for subject in (self.anchor, *self.cards) if not subject.is_identity]
+
 
 class Card(NamedTuple):
     subject: Subject

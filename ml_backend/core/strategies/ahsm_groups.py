@@ -56,8 +56,7 @@ def select_ahsm_groups(choice: Choice) -> list[Question]:
         questions.append(
             Question(groups.subject(anchor), tuple(map(groups.subject, other[rows])), tuple(map(odds, rows)))
         )
-    has_crops = any(not subject.is_identity for each in questions for subject in (each.anchor, *each.cards))
-    must_go_on = has_crops or any(card.was_ticked for each in questions for card in each.odds)
+    must_go_on = any(each.crops or any(card.was_ticked for card in each.odds) for each in questions)
     return questions if must_go_on or len(questions) >= _LEAST_ROUND * choice.count else []
 
 
