@@ -149,27 +149,30 @@ class Project:
 
     def _take(self, question: Asked, task: Json, listed_at: int, *, original: bool) -> None:
         annotations = [Annotation.model_validate(annotation) for annotation in task["annotations"]]
+        if original:
+            # First, since a task is offered again after a deletion. Its next "new person" is then someone else.
+            self._take_deletions(question.id, task, listed_at)
         for annotation in sorted(annotations, key=lambda annotation: annotation.updated_at):
             record(self._session, question.id, annotation.answer(), listed_at)
-        if not original:
-            return
-        if question.kind in FOR_SOMEONE_ELSE:
+        if original and question.kind in FOR_SOMEONE_ELSE:
             self._discount_our_skips(task, annotations)
-        if question.kind is Kind.REQUESTED:
+        if original and question.kind is Kind.REQUESTED:
             self._keep_its_place(question.id, task)
-        logged = self._workspace.log.latest_by_annotation(question.id)
+
+    def _take_deletions(self, question: int, task: Json, listed_at: int) -> None:
+        logged = self._workspace.log.latest_by_annotation(question)
         gone = {
             each for each, entry in logged.items() if entry.seq <= listed_at and entry.verdict is not Verdict.DELETED
         }
-        gone -= {annotation.id for annotation in annotations}
+        gone -= {annotation["id"] for annotation in task["annotations"]}
         # A task that is deleted while it is being listed comes without its annotations, so look again.
         if (
             gone
             and (now := self._server.task(self._link.project, task["id"]))
-            and question_in(now, self._workspace.paths.id) == question.id
+            and question_in(now, self._workspace.paths.id) == question
         ):
             for annotation_id in gone - {annotation["id"] for annotation in now["annotations"]}:
-                record_deletion(self._workspace, question.id, annotation_id, listed_at)
+                record_deletion(self._workspace, question, annotation_id, listed_at)
 
     def _discount_our_skips(self, task: Json, annotations: list[Annotation]) -> None:
         """An import counts them as answers, so the task would be offered to nobody, and the task list shows them."""

@@ -140,6 +140,23 @@ def test_a_backup_taken_while_people_label_is_restored_with_all_that_they_answer
     assert len(groups(reid.exported())) == len(restored) + 1
 
 
+def test_an_answer_in_the_backup_that_was_deleted_and_given_again_is_another_person(add_site, tmp_path):
+    site = add_site(REID_LEARNER="light", REID_TWICE_SHARE="0")
+    api, reid, founder = site.api, site.reid, site.api.next_task()
+    withdrawn = api.submit(founder, choice("new"))
+    reid("backup", tmp_path / "backup.zip")
+    api.submit(api.next_task(), choice("id:1"))
+    api.call("DELETE", f"annotations/{withdrawn['id']}/")
+    api.submit(founder, choice("new"))
+    api.submit(api.next_task(), choice("id:2"))
+    before = labels(reid)
+    assert sorted(before.values()) == ["1", "2", "2"]
+    reid.workspace.rename(tmp_path / "lost")
+    reid("restore", tmp_path / "backup.zip")
+    reid("connect")
+    assert labels(reid) == before
+
+
 def test_a_backup_from_before_the_project_catches_up_and_a_new_token_reaches_running_processes(stack, drawn, tmp_path):
     reid = stack.reid("early", REID_LEARNER="light")
     reid("import", drawn, "--hide-labels")
