@@ -132,8 +132,9 @@ def test_the_leads_day(start_site, browser, drawn, tmp_path):
     expect(page.get_by_role("row").filter(has_text=site.login["email"])).to_contain_text("100% of 1")
 
     # Label Studio is another site, and the browser would add the password to a post from there.
+    before = reid.exported()
     page.goto(f"{site.login['url']}/health")
     page.set_content(f'<form method="post" action="{login["url"]}people/2/merge"><button name="other" value="1">Go')
     press("Go")
     expect(page.get_by_role("alert")).to_contain_text("did not come from this dashboard")
-    assert size_of(2) == size
+    assert reid.exported() == before

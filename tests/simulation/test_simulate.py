@@ -96,11 +96,15 @@ def test_reviews_merge_what_an_impatient_annotator_made_twice(reid, drawn, tmp_p
 
 def test_a_budget_of_nothing_trains_until_the_clusters_settle_and_is_scored_once(reid, drawn, tmp_path):
     options = "simulate", drawn, "--strategy", "random", "--seeds", 1, "--budget", 0, "--learner", "siamese"
-    options += "--train-steps", 1, "--more-training", 30, "--out", tmp_path
+    # When the clusters settle depends on the processor's rounding, so the allowance is far above it.
+    options += "--train-steps", 1, "--more-training", 100, "--out", tmp_path
     reid(*options, REID_KEEP_TRAINING="true")
     [row] = runs(tmp_path)[0]["rounds"]
     assert (row["tasks"], row["labelled"], row["pool_pair_recall"]) == (0, 0, 0)
-    assert (4 <= row["train_steps"] < 30, row["map"] > 0.5) == (True, True)
+    assert 4 <= row["train_steps"] < 100
+    assert row["map"] > 0.5
+    with Workspace.open(tmp_path / "runs" / "random" / "0" / "round-1") as workspace:
+        assert workspace.state.gains.misses == 3
     with mock.patch("ml_backend.simulation.experiment.pick_device", return_value=torch.device("mps")):
         assert "whose device was cpu" in reid.refusal(*options, REID_KEEP_TRAINING="true")
 
